@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= demo
+RUN ?= runs/$(basename $(notdir $(patsubst %/,%,$(DATA))))
+ARGS ?=
+
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+# Without DATA on the command line, a run is scored on the data that it was trained on.
+GIVEN_DATA := $(if $(filter file,$(origin DATA)),,"$(DATA)")
+
+.PHONY: help install train predict evaluate test lint format
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
+	@echo 'Variables: DATA (a name or path), RUN (a run folder), ARGS (such as trainer.max_epochs=3)'
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	touch $@
+
+install: $(READY) ## Create the virtual environment; every other target does so when needed
+
+train: $(READY) ## Fit, calibrate and evaluate on DATA (default: a simulated league)
+	$(BIN)/pitchmamba train "$(DATA)" --out "$(RUN)" $(ARGS)
+
+predict: $(READY) ## Write RUN's predictions for DATA to RUN/predictions.parquet
+	$(BIN)/pitchmamba predict "$(RUN)" "$(DATA)" --out "$(RUN)/predictions.parquet" $(ARGS)
+
+evaluate: $(READY) ## Score RUN and write its report
+	$(BIN)/pitchmamba evaluate "$(RUN)" $(GIVEN_DATA) $(ARGS)
+
+test: $(READY) ## Run the tests
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY) ## Run ruff on all code and mypy on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/typing/pitchmamba
+	@for room in conf data models pipeline; do ln -sfn ../../../$$room build/typing/pitchmamba/$$room; done
+	$(BIN)/mypy -p pitchmamba
+
+format: $(READY) ## Format the code
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .

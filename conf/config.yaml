@@ -1,0 +1,66 @@
+defaults:
+  - model: gmn
+  - _self_
+  - optional experiment: null
+
+seed: 0
+init: null # a run folder, or "pretrained", to fine-tune
+
+split:
+  # Shares of the matches, in order of kick-off. The rest are for testing.
+  train: 0.7
+  validation: 0.1
+  # Or cut by date: validation and test start on these days, such as 2018-03-01.
+  validation_from: null
+  test_from: null
+  # Or name competitions or match ids. What is left is cut by the shares.
+  validation_matches: []
+  test_matches: []
+  validation_competitions: []
+  test_competitions: []
+  refit: false # fit again on every match, keeping the first fit's calibration; nothing is held out
+
+graph:
+  positions: true # false withholds 360 frames and tracking
+  zones: false # six more nodes, for the zones of the pitch
+  lane_sigma_m: 2.0
+  marking_radius_m: 4.0
+  min_actions: 30 # in the training matches, for a player or team to get an embedding
+  features: [] # names of your own features
+
+trainer:
+  max_epochs: null # null: as many as cover action_budget, from 4 to 24
+  action_budget: 3200000
+  patience: 4 # epochs without a better validation loss
+  periods_per_batch: 2
+  learning_rate: 0.004
+  weight_decay: 0.05
+  identity_decay: 0.05
+  mirror: 0.5 # the share of periods reflected across the long axis
+  strangers: 0.15 # the share of players and teams shown without their embedding
+  memory: null # train on runs of this many actions, but predict on whole periods
+  accelerator: auto
+  devices: 1
+  num_nodes: 1
+  precision: auto # bf16-mixed where the hardware has bfloat16, else 32-true
+  progress: true
+  loss:
+    type: 1.5
+    fate: 0.5
+    pick: 1.5
+    end: 0.5
+    result: 0.3
+    result_marginal: 0.2
+    next_side: 0.3
+    next_actor: 0.2
+    next_type: 0.5
+    next_start: 0.1
+    next_gap: 0.1
+    next_gap_marginal: 0.05
+    value: 1.0
+    value_chosen: 0.5
+    value_after: 1.0
+
+tracking:
+  enabled: true
+  experiment: pitchmamba

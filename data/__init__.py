@@ -1,0 +1,8 @@
+"""Provider files to validated tables."""
+
+from pitchmamba.data.dataset import Dataset
+from pitchmamba.data.errors import PitchMambaError
+from pitchmamba.data.match import Match, MatchInfo
+from pitchmamba.data.sources import load
+
+__all__ = ["Dataset", "Match", "MatchInfo", "PitchMambaError", "load"]

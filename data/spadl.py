@@ -1,0 +1,50 @@
+"""SPADL's pitch and vocabularies, in socceraction's order, without its slow import."""
+
+LENGTH_M, WIDTH_M = 105.0, 68.0
+
+TYPES = (
+    "pass",
+    "cross",
+    "throw_in",
+    "freekick_crossed",
+    "freekick_short",
+    "corner_crossed",
+    "corner_short",
+    "take_on",
+    "foul",
+    "tackle",
+    "interception",
+    "shot",
+    "shot_penalty",
+    "shot_freekick",
+    "keeper_save",
+    "keeper_claim",
+    "keeper_punch",
+    "keeper_pick_up",
+    "clearance",
+    "bad_touch",
+    "non_action",
+    "dribble",
+    "goalkick",
+)
+RESULTS = ("fail", "success", "offside", "owngoal", "yellow_card", "red_card")
+BODYPARTS = ("foot", "head", "other", "head/other", "foot_left", "foot_right")
+ROLES = ("unknown", "goalkeeper", "defender", "midfielder", "forward")
+
+FAIL, SUCCESS, OFFSIDE, OWNGOAL, YELLOW_CARD, RED_CARD = range(len(RESULTS))
+
+# Where each period starts on the match clock. A fifth period is a shoot-out, which is dropped.
+PERIOD_START_S = (0.0, 2700.0, 5400.0, 6300.0)
+
+
+def type_ids(*names: str) -> tuple[int, ...]:
+    return tuple(TYPES.index(name) for name in names)
+
+
+OPEN_PASSES = type_ids("pass", "cross")
+SET_PIECE_PASSES = type_ids(
+    "throw_in", "freekick_crossed", "freekick_short", "corner_crossed", "corner_short", "goalkick"
+)
+PASSES = OPEN_PASSES + SET_PIECE_PASSES
+SHOTS = type_ids("shot", "shot_penalty", "shot_freekick")
+RESTARTS = SET_PIECE_PASSES + type_ids("shot_penalty", "shot_freekick")

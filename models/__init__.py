@@ -1,0 +1,1 @@
+"""Networks from tensors to tensors. Nothing here knows of files or football vocabularies."""

@@ -1,0 +1,196 @@
+"""The chain of heads. Each link is conditioned on the choices before it.
+
+    as an action begins:  type → receiver → end → result
+    as it ends:           next team → next player → next type → next start → gap
+
+F frames, C candidates, N people, T types, P chosen pairs. Logits are float32.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pitchmamba.models.config import ModelConfig
+from pitchmamba.models.inputs import CANDIDATE, OURS, PERSON, THEIRS, Endings, Nodes, Sizes
+from pitchmamba.models.layers import MASKED, FeedForward, Norm
+from pitchmamba.models.location import SAME_PLACE_M, Mixture
+
+
+class Placed(NamedTuple):
+    """What follows from one choice of type and player."""
+
+    place: Mixture
+    last: Tensor  # (P, classes): the last link, not yet told the place
+    value: Tensor  # (P, 2)
+    hidden: Tensor
+
+
+class Options(NamedTuple):
+    """The players that a link picks from, after ``specials`` options that are no player."""
+
+    context: Tensor  # (F, hidden)
+    vectors: Tensor  # (F, players, width)
+    places: Tensor  # (F, players, 2)
+    anchor: Tensor  # (F, 2)
+
+
+class Placement(nn.Module):
+    """The last two links of either question: a place, then a class."""
+
+    def __init__(
+        self, sizes: Sizes, width: int, hidden: int, components: int, specials: int, classes: int
+    ):
+        super().__init__()
+        self.specials, self.splits = specials, [Mixture.outputs(components), classes, 2]
+        self.types, self.kinds = (
+            nn.Embedding(sizes.types, hidden),
+            nn.Embedding(specials + 1, hidden),
+        )
+        for embedding in (self.types, self.kinds):
+            nn.init.normal_(embedding.weight, std=0.5)
+        self.player = nn.Linear(width, hidden, bias=False)
+        self.mix, self.out = nn.Linear(hidden, hidden), nn.Linear(hidden, sum(self.splits))
+        self.out.bias.data[2 * components + 1 : 4 * components + 1].normal_(std=0.7)  # spread means
+        self.where, self.told = nn.Linear(8, hidden), nn.Linear(hidden, classes)
+        self.pitch: Tensor
+        self.register_buffer("pitch", torch.tensor([sizes.length_m, sizes.width_m]), False)
+
+    def forward(
+        self, options: Options, rows: Tensor | None, type: Tensor, option: Tensor
+    ) -> Placed:
+        """For P choices, made in the frames ``rows``, or one in each frame."""
+        context, anchor = options.context, options.anchor
+        if rows is None:
+            rows = torch.arange(len(option), device=option.device)
+        else:
+            context, anchor = context.index_select(0, rows), anchor[rows]
+        is_player = (option >= self.specials)[:, None]
+        index = rows * options.vectors.shape[1] + (option - self.specials).clamp(min=0)
+        player = self.player(options.vectors.flatten(0, 1).index_select(0, index) * is_player)
+        choice = self.types(type) + self.kinds(option.clamp(max=self.specials))
+        hidden = context + player + choice.to(context.dtype)
+        hidden = hidden + self.mix(F.silu(hidden))
+        with torch.autocast(hidden.device.type, enabled=False):  # bfloat16 is too coarse for places
+            raw, last, value = self.out(F.silu(hidden).float()).split(self.splits, -1)
+        target = torch.where(is_player, options.places.flatten(0, 1)[index], anchor)
+        return Placed(Mixture.from_outputs(raw, anchor, target), last, value, hidden)
+
+    def given_place(self, placed: Placed, place: Tensor) -> Tensor:
+        """The last link's logits. Where the place is NaN, they are those before it is told."""
+        move, centred = place - placed.place.anchor, 2 * place / self.pitch - 1
+        length = move.norm(dim=-1, keepdim=True)
+        on_edge = centred.abs().amax(-1, keepdim=True) > 0.995
+        parts = [2 * centred, move / 15, length.log1p(), length < SAME_PLACE_M, on_edge]
+        features = torch.cat([*parts, centred[:, 1:].abs()], -1).nan_to_num()
+        told = self.told(F.silu(placed.hidden + self.where(features))).float()
+        return placed.last + told * length.isfinite()
+
+
+class Opening(NamedTuple):
+    type: Tensor  # (F, T)
+    fate: Tensor  # (F, T, 4): kept, lost, unseen, or to a candidate
+    pick: Tensor  # (F, T, C): which candidate
+    value: Tensor  # (F, 2)
+    options: Options
+
+
+class OpeningHeads(nn.Module):
+    """What will the player on the ball do? A pointer over his team-mates picks the receiver."""
+
+    def __init__(self, config: ModelConfig, sizes: Sizes):
+        super().__init__()
+        width, hidden = config.pointer_width, config.head_width
+        self.splits = [sizes.types, 4 * sizes.types, 2, 2 * width, hidden]
+        self.read = nn.Linear(config.temporal.width, sum(self.splits))
+        self.encoded = nn.Linear(config.frame.width, width, bias=False)
+        self.own = nn.Linear(sizes.node_features, width, bias=False)
+        self.mix, self.score = (
+            nn.Linear(width, width),
+            nn.Linear(width, 1 + sizes.types, bias=False),
+        )
+        self.placement = Placement(
+            sizes, width, hidden, config.components, CANDIDATE, sizes.results
+        )
+
+    def forward(self, state: Tensor, encoded: Tensor, nodes: Nodes, candidates: Tensor) -> Opening:
+        type, fate, value, query, context = self.read(state).split(self.splits, -1)
+        mates = slice(1, 1 + max(1, int(candidates.max())))
+        key = self.encoded(encoded[:, mates].contiguous())
+        key = key + self.own(nodes.features[:, mates].to(key.dtype).contiguous())
+        shift, gain = query[:, None].chunk(2, -1)
+        key = F.silu(self.mix(F.silu(torch.addcmul(shift, key, 1 + gain))))
+        score = self.score(key).float()
+        pick = score[..., :1] + score[..., 1:]
+        if not self.training:
+            pick = _twin_mean(pick, nodes.twin[:, mates])
+        absent = torch.arange(key.shape[1], device=key.device) >= candidates[:, None]
+        nobody = F.pad(absent[:, None, :1], (CANDIDATE, 0))
+        return Opening(
+            type.float(),
+            fate.float().unflatten(-1, (-1, 4)).masked_fill(nobody, MASKED),
+            pick.masked_fill(absent[..., None], MASKED).mT,
+            value.float(),
+            Options(context, key, nodes.place[:, mates], nodes.place[:, 0]),
+        )
+
+
+class Following(NamedTuple):
+    side: Tensor  # (F, 2)
+    actor: Tensor  # (F, 2, PERSON + N): the options of each side, the rest masked
+    types: Tensor  # (F, 3, T): the logits of a team-mate, an opponent and the carrier himself
+    value: Tensor  # (F, 2)
+    options: Options
+
+
+class EndingHeads(nn.Module):
+    """What happens next, now that the action's own outcome is known?"""
+
+    def __init__(self, config: ModelConfig, sizes: Sizes):
+        super().__init__()
+        width, hidden, node = config.temporal.width, config.head_width // 2, config.frame.width
+        self.outcome = nn.Linear(sizes.ending_features, width)
+        self.feed_forward, self.norm = FeedForward(width, config.temporal.hidden), Norm(width)
+        self.splits = [2, PERSON, 3 * sizes.types, 2, node, 7, hidden]
+        self.read = nn.Linear(width, sum(self.splits))
+        self.habit = nn.Linear(node, sizes.types, bias=False)
+        self.placement = Placement(sizes, node, hidden, config.components, PERSON, sizes.gap_bins)
+
+    def forward(self, state: Tensor, people: Tensor, nodes: Nodes, endings: Endings) -> Following:
+        state = self.norm(self.feed_forward(state + self.outcome(endings.features)))
+        side, unknown, types, value, query, weights, context = self.read(state).split(
+            self.splits, -1
+        )
+        dx, dy = ((nodes.place - endings.anchor[:, None]) / 20).unbind(-1)
+        squared, index = dx * dx + dy * dy, torch.arange(dx.shape[1], device=dx.device)
+        carrier, named = (index == 0).expand_as(dx), index == endings.recipient[:, None]
+        cues = [dx, dy, dy.abs(), squared.sqrt(), 1 / (0.5 + squared), 3 * carrier, 8 * named]
+        score = (torch.stack(cues, 1) * weights[..., None]).sum(1)
+        score = score + (people @ query[..., None])[..., 0] / people.shape[-1] ** 0.5
+        if not self.training:
+            score = _twin_mean(score[..., None], nodes.twin)[..., 0]
+        sides = torch.tensor([OURS, THEIRS], device=dx.device)
+        belongs = torch.cat([sides.expand(len(dx), -1), nodes.side], 1)[:, None] == sides[:, None]
+        actor = torch.cat([unknown.float(), score], 1)[:, None].masked_fill(~belongs, MASKED)
+        options = Options(context, people, nodes.place, endings.anchor)
+        return Following(
+            side.float(), actor, types.float().unflatten(-1, (3, -1)), value.float(), options
+        )
+
+    def next_type(self, following: Following, side: Tensor, option: Tensor) -> Tensor:
+        """The next type's logits (F, O, T) for O options in each frame, and their sides."""
+        people = following.options.vectors
+        rows = torch.arange(len(option), device=option.device)[:, None]
+        index = rows * people.shape[1] + (option - PERSON).clamp(min=0)
+        habit = self.habit(people.flatten(0, 1).index_select(0, index.flatten()))
+        group = torch.where(option == PERSON, 2, side.clamp(max=THEIRS))[..., None]
+        habit = habit.view(*option.shape, -1) * (option >= PERSON)[..., None]
+        return following.types.take_along_dim(group, 1) + habit
+
+
+def _twin_mean(scores: Tensor, twin: Tensor) -> Tensor:
+    """Players who look the same share a score, or their order in the file would tell them apart."""
+    same = (twin[:, :, None] == twin[:, None]).float()
+    with torch.autocast(scores.device.type, enabled=False):
+        return (same @ scores) / same.sum(-1, keepdim=True)

@@ -1,0 +1,89 @@
+"""What the network is given, what it may be told was chosen, and their sizes.
+
+F frames (one per action), N nodes, K edges per node, R roots, T tokens per root, A anonymous frames.
+Places are in metres.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+#: A node's side: the acting team, the other team, no player, or padding.
+OURS, THEIRS, NEUTRAL, PADDING = range(4)
+#: Who has the ball after an action. Option ``CANDIDATE + i`` is the candidate at node 1 + i.
+KEPT, LOST, UNSEEN, CANDIDATE = range(4)
+#: The next actor is an unknown player of side 0 or 1, or option ``PERSON + i`` for node i.
+PERSON = 2
+
+
+class Sizes(NamedTuple):
+    event_features: int
+    ending_features: int
+    node_features: int
+    edge_features: int
+    types: int
+    results: int
+    gap_bins: int
+    players: int
+    teams: int
+    length_m: float
+    width_m: float
+
+
+class Nodes(NamedTuple):
+    """Node 0 is the carrier, and his team-mates follow. Padding comes last."""
+
+    features: Tensor  # (·, N, node features)
+    identity: Tensor  # (·, N): 0 for a stranger
+    side: Tensor  # (·, N)
+    place: Tensor  # (·, N, 2)
+    twin: Tensor  # (·, N): the first node that cannot be told apart from this one
+
+
+class Frames(NamedTuple):
+    """All that is known as each action begins. Sequences lie one after another."""
+
+    lengths: tuple[int, ...]
+    events: Tensor  # (F, event features)
+    teams: Tensor  # (F, 2): ours and theirs; 0 for a stranger
+    mirrored: Tensor  # (F): 1 where the pitch is reflected across its long axis
+    gap_s: Tensor  # (F): since the action before; NaN at a sequence's start
+    nodes: Nodes
+    candidates: Tensor  # (F): how many team-mates there are
+    neighbours: Tensor  # (F, N, K): a missing edge points at its own node
+    edges: Tensor  # (F, N, K, edge features)
+    members: Tensor  # (F, R, T): bit i is set if node i is in the token; 0 where there is no root
+    walks: Tensor  # (F, R, T, walks, steps): the edge taken, as node · K + slot, or −1
+    order: Tensor | None  # (F, N): the nodes in scan order, padding last; None as they stand
+    earlier: Tensor | None  # (F, N): each node's copy in the frame before, or −1
+    anonymous: Tensor  # (A): the frames whose nodes have no identity
+    squad: Nodes  # (A, N): the players on the pitch in those frames
+
+
+class Endings(NamedTuple):
+    """What more is known as each action ends."""
+
+    features: Tensor  # (F, ending features)
+    anchor: Tensor  # (F, 2): the end, or the start where the end is not yet known
+    recipient: Tensor  # (F): the person whom the provider names as receiver, or −1
+
+
+class Choices(NamedTuple):
+    """What happened at each link of the chain. −1 or NaN where that is unknown."""
+
+    type: Tensor
+    receiver: Tensor
+    end: Tensor  # (F, 2)
+    result: Tensor
+    next_side: Tensor
+    next_actor: Tensor
+    next_type: Tensor
+    next_start: Tensor  # (F, 2)
+    next_gap: Tensor  # a bin
+    value: Tensor  # (F, 2): whether the acting team scores, and concedes, within ten actions
+
+
+def unpacked(members: Tensor, nodes: int) -> Tensor:
+    """Tokens' bits as a mask with one more axis."""
+    return (members[..., None] >> torch.arange(nodes, device=members.device) & 1).bool()

@@ -1,0 +1,94 @@
+"""Local encoders, which turn each subgraph token into one vector.
+
+F frames, N nodes, K edges per node, R roots, T tokens per root, D width, G edge features.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pitchmamba.models.inputs import Frames, unpacked
+from pitchmamba.models.kernels import simd
+from pitchmamba.models.kernels.gated import GATE_FLOOR, FusedGated
+from pitchmamba.models.layers import Norm
+
+
+def gated_pooling(
+    projected: Tensor, edge_weight: Tensor, edges: Tensor, neighbours: Tensor, members: Tensor
+) -> tuple[Tensor, Tensor]:
+    """One GatedGCN layer before its norm, for each node and for each token's induced subgraph.
+
+        η_ij = σ(W₁h_i + W₂h_j + W₃e_ij)
+        node i:             W₄h_i + Σ η_ij W₅h_j / Σ η_ij   over the edges of i
+        token with root r:  W₄h_r + Σ η_ij W₅h_j / Σ η_ij   over its edges, + mean of W₅h over its nodes
+
+    The paper applies the ReLU to each node and then pools. Pooling first lets all tokens share one
+    message per edge. ``projected`` (F, N, 4D) holds W₁h, W₂h, W₅h and W₄h, and ``edge_weight``
+    (G, D) is W₃. Returns (F, N, D) and (F, R, T, D).
+    """
+    receiver, sender, value, own = projected.chunk(4, -1)
+    size, roots = projected.shape[1], members.shape[1:3]
+    far_end = neighbours.long().flatten(1)  # (F, N·K)
+    near_end = torch.arange(size, device=far_end.device).repeat_interleave(neighbours.shape[2])
+    score = receiver[:, near_end] + sender.take_along_dim(far_end[..., None], 1)
+    gate = (score + edges.flatten(1, 2) @ edge_weight).sigmoid() * (far_end != near_end)[..., None]
+    flows = torch.cat([gate * value.take_along_dim(far_end[..., None], 1), gate], -1)
+
+    def gated_mean(sums: Tensor) -> Tensor:
+        messages, gates = sums.chunk(2, -1)
+        return messages / (gates + GATE_FLOOR)
+
+    inside = unpacked(members.flatten(1), size)  # (F, R·T, N)
+    induced = inside[..., near_end] & inside.take_along_dim(far_end[:, None], 2)
+    share = inside / inside.sum(-1, keepdim=True).clamp(min=1)
+    tokens = gated_mean(induced.to(flows.dtype) @ flows) + share.to(value.dtype) @ value
+    nodes = own + gated_mean(flows.unflatten(1, (size, -1)).sum(2))
+    return nodes, own[:, : roots[0], None] + tokens.unflatten(1, roots)
+
+
+class GatedGCN(nn.Module):
+    """Returns the messages for each node (the MPNN branch) and each token, before their norms."""
+
+    def __init__(self, width: int, edge_features: int):
+        super().__init__()
+        self.project = nn.Linear(width, 4 * width, bias=False)
+        self.edge_weight = nn.Parameter(torch.randn(edge_features, width) / edge_features**0.5)
+
+    def forward(self, x: Tensor, frames: Frames, members: Tensor) -> tuple[Tensor, Tensor]:
+        projected = self.project(x)
+        pool = FusedGated.apply if simd.fits(projected, x.shape[-1]) else gated_pooling
+        return pool(projected, self.edge_weight, frames.edges, frames.neighbours, members)
+
+
+class WalkFeatures(nn.Module):
+    """CRaWl: a convolution along each walk, then the mean over a token's steps and walks.
+
+    A step carries its node, the edge just taken, and whether that node is the same as, or linked
+    to, each of the last ``WINDOW`` ones.
+    """
+
+    WINDOW = 2
+
+    def __init__(self, width: int, edge_features: int):
+        super().__init__()
+        self.structure = nn.Linear(edge_features + 2 * self.WINDOW - 1, width)
+        self.conv = nn.Linear(2 * width, width)  # two taps: this step and the one before
+        self.norm = Norm(width, relu=True)
+
+    def forward(self, x: Tensor, frames: Frames) -> Tensor:
+        """Returns (F, R, T, D)."""
+        taken = frames.walks.long()  # (F, R, T, M, m)
+        rows = torch.arange(len(x), device=x.device).view(-1, 1, 1, 1, 1)
+        root = torch.arange(taken.shape[1], device=x.device).view(1, -1, 1, 1, 1)
+        edge, moved = taken.clamp(min=0), taken >= 0
+        reached = frames.neighbours.flatten(1)[rows, edge].long()
+        path = torch.cat([root.expand(*taken.shape[:4], 1), reached], -1)
+        earlier = [F.pad(path, (k, 0), value=-1)[..., 1:-k] for k in range(1, self.WINDOW + 1)]
+        linked = frames.neighbours[rows, reached]
+        bits = [reached == node for node in earlier]
+        bits += [(linked == node[..., None]).any(-1) for node in earlier[1:]]
+        structure = torch.cat([frames.edges.flatten(1, 2)[rows, edge], torch.stack(bits, -1)], -1)
+        steps = x[rows, path] + F.pad(self.structure(structure), (0, 0, 1, 0))
+        windows = self.norm(self.conv(torch.cat([steps[..., 1:, :], steps[..., :-1, :]], -1)))
+        weight = (moved / moved.sum((3, 4), keepdim=True).clamp(min=1)).to(windows.dtype)
+        return x[:, : taken.shape[1], None] + (windows * weight[..., None]).sum((3, 4))

@@ -1,0 +1,1 @@
+"""From tables to graphs, training, predictions and reports."""

@@ -1,0 +1,185 @@
+"""A run's settings, composed by Hydra once and typed from then on. See ``conf/config.yaml``."""
+
+import dataclasses
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, get_type_hints
+
+from pitchmamba.data import PitchMambaError
+from pitchmamba.models import config as choices
+from pitchmamba.models.config import ModelConfig
+
+ORDERS = ("team", "distance", "x", "pressure", "centrality", "role", "degree", "learned", "random")
+
+
+@dataclass(frozen=True)
+class SplitConfig:
+    train: float
+    validation: float
+    validation_from: str | None
+    test_from: str | None
+    validation_matches: list[str]
+    test_matches: list[str]
+    validation_competitions: list[str]
+    test_competitions: list[str]
+    refit: bool
+
+
+@dataclass(frozen=True)
+class GraphConfig:
+    positions: bool
+    zones: bool
+    lane_sigma_m: float
+    marking_radius_m: float
+    min_actions: int
+    features: list[str]
+
+
+@dataclass(frozen=True)
+class TrainerConfig:
+    max_epochs: int | None
+    action_budget: int
+    patience: int
+    periods_per_batch: int
+    learning_rate: float
+    weight_decay: float
+    identity_decay: float
+    mirror: float
+    strangers: float
+    memory: int | None
+    accelerator: str
+    devices: int
+    num_nodes: int
+    precision: str
+    progress: bool
+    loss: dict[str, float]
+
+
+@dataclass(frozen=True)
+class TrackingConfig:
+    enabled: bool
+    experiment: str
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: int
+    init: str | None
+    model: ModelConfig
+    split: SplitConfig
+    graph: GraphConfig
+    trainer: TrainerConfig
+    tracking: TrackingConfig
+
+
+_ONE_OF = {
+    "model.frame.encoder": choices.ENCODERS,
+    "model.frame.local": choices.LOCAL_ENCODERS,
+    "model.frame.node_mixer": choices.NODE_MIXERS,
+    "model.frame.order": ORDERS,
+    "model.temporal.backbone": choices.BACKBONES,
+    "model.temporal.clock": choices.CLOCKS,
+    "trainer.accelerator": ("auto", "cpu", "cuda"),
+    "trainer.precision": ("auto", "32-true", "bf16-mixed"),
+}
+_SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers)"
+_MAY_BE_ZERO = (
+    r"seed|model\.frame\.(m|s|lags|node_layers|node_hidden|return_steps)|graph\.min_actions"
+    r"|trainer\.(.*_decay|loss\..*)"
+)
+
+
+def compose(overrides: Sequence[str] = (), base: Config | None = None) -> Config:
+    """The defaults with Hydra's overrides. With ``base``, its model and graph are the defaults."""
+    import hydra
+    from hydra.errors import HydraException
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    def resolve(items: Sequence[str]) -> dict[str, Any]:
+        with hydra.initialize_config_module("pitchmamba.conf", version_base="1.3"):
+            return OmegaConf.to_container(hydra.compose("config", list(items)), resolve=True)  # type: ignore[return-value]
+
+    inherited = [
+        f"{key}={'null' if value is None else value}"
+        for key, value in (flatten(base) if base else {}).items()
+        if key.startswith(("model.", "graph."))
+    ]
+    known = [*flatten(resolve([])), "model", "experiment"] if overrides else []
+    for override in overrides:
+        if (key := override.partition("=")[0].lstrip("+")) not in known:
+            near = difflib.get_close_matches(key, known, 3, 0.5)
+            hint = f"Did you mean {' or '.join(near)}?" if near else "Overrides read key=value."
+            raise PitchMambaError(f"{key}: there is no such setting. {hint}")
+    try:
+        values = resolve([*inherited, *overrides])
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = " ".join(str(error).split("Config search path")[0].split())
+        raise PitchMambaError(f"{' '.join(overrides)}: {cause}") from error
+    config = from_dict(Config, values)
+    _check(config)
+    return config
+
+
+def from_dict(kind: Any, values: Any, key: str = "") -> Any:
+    """Build nested dataclasses from plain values, and check their types."""
+    if dataclasses.is_dataclass(kind) and isinstance(kind, type) and isinstance(values, dict):
+        hints = get_type_hints(kind)
+        return kind(**{n: from_dict(t, values[n], f"{key}{n}.") for n, t in hints.items()})
+    if kind == list[str] and isinstance(values, list):
+        return [str(value) for value in values]
+    if kind == dict[str, float] and isinstance(values, dict):
+        return {name: from_dict(float, value, f"{key}{name}.") for name, value in values.items()}
+    if type(values) is int and kind in (float, str, str | None):
+        return float(values) if kind is float else str(values)
+    if type(values) in getattr(kind, "__args__", (kind,)) and not hasattr(kind, "__origin__"):
+        return values
+    expected = getattr(kind, "__name__", kind)
+    raise PitchMambaError(f"{key.rstrip('.')}: {values!r} is not of type {expected}.")
+
+
+def flatten(config: Any) -> dict[str, Any]:
+    """Every setting under its dotted key."""
+
+    def walk(prefix: str, values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        for name, value in values.items():
+            if isinstance(value, dict):
+                yield from walk(f"{prefix}{name}.", value)
+            else:
+                yield prefix + name, value
+
+    return dict(walk("", config if isinstance(config, dict) else dataclasses.asdict(config)))
+
+
+def _check(config: Config) -> None:
+    def require(holds: bool, key: str, expected: str) -> None:
+        if not holds:
+            raise PitchMambaError(f"{key}: found {settings[key]}, expected {expected}.")
+
+    settings = flatten(config)
+    for key, value in settings.items():
+        if key in _ONE_OF:
+            require(value in _ONE_OF[key], key, f"one of {', '.join(_ONE_OF[key])}")
+        elif re.fullmatch(_SHARES, key):
+            require(0 <= value <= 1, key, "a share from 0 to 1")
+        elif re.fullmatch(_MAY_BE_ZERO, key):
+            require(0 <= value < 2**32, key, "0 or more")
+        elif type(value) in (int, float):
+            require(0 < value < 2**32, key, "more than 0")
+        elif key.endswith("_from") and value is not None:
+            try:
+                date.fromisoformat(value)
+            except ValueError:
+                require(False, key, "a date such as 2018-03-01")
+    frame, temporal = config.model.frame, config.model.temporal
+    require(frame.width % 16 == 0, "model.frame.width", "a multiple of 16")
+    require(frame.identity_width % 4 == 0, "model.frame.identity_width", "a multiple of 4")
+    require(temporal.width % temporal.headdim == 0, "model.temporal.width", "a multiple of headdim")
+    require(
+        config.split.train + config.split.validation <= 1,
+        "split.train",
+        "at most 1 − split.validation",
+    )

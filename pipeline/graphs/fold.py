@@ -1,0 +1,117 @@
+"""The fold over a match: each action begins, is described, and ends.
+
+A season, a live feed and a rollout all pass through ``begin`` and ``end``. ``begin`` is not given
+the action's outcome, and neither is given a later row, so features are clean by construction.
+"""
+
+import math
+from typing import NamedTuple
+
+from pitchmamba.models.jit import compiled, inner
+from pitchmamba.pipeline.graphs.edges import connect
+from pitchmamba.pipeline.graphs.events import describe_ending, describe_opening, remembered
+from pitchmamba.pipeline.graphs.geometry import describe_geometry
+from pitchmamba.pipeline.graphs.layout import (
+    NOBODY,
+    OPPONENT,
+    TEAMMATE,
+    ZONES,
+    Array,
+    Graphs,
+    Record,
+    State,
+)
+from pitchmamba.pipeline.graphs.nodes import count_nodes, describe_nodes, place_nodes
+from pitchmamba.pipeline.graphs.state import change, record_opening, record_outcome
+
+
+class Messages(NamedTuple):
+    """What arrives for a run of actions. Frames and views are ragged, with offsets per action."""
+
+    openings: Array
+    settled: Array  # row i is about the action before i
+    outcomes: Array
+    changes: Array
+    sightings: Array
+    sighting_offsets: Array
+    views: Array
+    view_offsets: Array
+
+
+@compiled
+def fold(
+    state: State,
+    messages: Messages,
+    settings: Array,
+    graphs: Graphs,
+    first: int,
+    stop: int,
+    begins: bool,
+    ends: bool,
+) -> int:
+    """Pass the actions before ``stop`` through the state, and describe those from ``first`` on.
+
+    A state of one row takes the actions in turn. With one row for each action, they belong to
+    separate matches. A live feed has only one half of an action, and picks ``begins`` or ``ends``.
+    Returns the most nodes that any of the graphs needs, so a first pass can size them.
+    """
+    applied = most = 0
+    for i in range(stop):
+        k, row = i % len(state.match), i - first
+        if begins:
+            while applied < len(messages.changes) and messages.changes[applied].action <= i:
+                change(state, k, messages.changes[applied].leaves, messages.changes[applied].enters)
+                applied += 1
+            possession = record_opening(state, k, messages.openings[i], messages.settled[i])
+            seen, shown = messages.sighting_offsets, messages.view_offsets
+            frame = messages.sightings[seen[i] : seen[i + 1]]
+            most = max(most, count_nodes(state, k, frame) + ZONES * settings[0].zones)
+            if row > 0:
+                graphs.notes[row - 1].final_possession = possession
+            if row >= 0:
+                assert most <= graphs.spots.shape[1], "The graphs have too few nodes."
+                view = messages.views[shown[i] : shown[i + 1]]
+                begin(state, k, frame, view, settings[0], graphs, row)
+        if ends:
+            record_outcome(state, k, messages.outcomes[i])
+        if ends and row >= 0:
+            end(state.actions[k, 0], graphs, row)
+    return most
+
+
+@inner
+def begin(
+    state: State, k: int, frame: Array, view: Array, settings: Record, graphs: Graphs, row: int
+) -> None:
+    """Describe the action that has just begun, and its graph."""
+    note, spots, nodes = graphs.notes[row], graphs.spots[row], graphs.nodes[row]
+    describe_opening(state, k, graphs.events[row])
+    note.possession = note.final_possession = state.match[k].possession
+    note.gap_s = math.nan
+    if remembered(state, k, 1):
+        note.gap_s = state.actions[k, 0].elapsed_s - state.actions[k, 1].elapsed_s
+
+    anonymous = len(frame) > 0
+    for seen in frame:
+        anonymous &= seen.player == NOBODY or seen.kind not in (TEAMMATE, OPPONENT)
+    count = place_nodes(state, k, frame, anonymous, settings.zones != 0, spots)
+    note.anonymous, note.nodes = anonymous, count
+    for spot in spots[:count]:
+        note.teammates += spot.kind == TEAMMATE
+    describe_nodes(state, k, spots[:count], nodes)
+    if len(frame):
+        describe_geometry(frame, view, settings, spots[:count], nodes)
+    connect(state.match[k], settings, len(frame) > 0, graphs, row)
+    if anonymous:
+        squad = graphs.squad_spots[row]
+        count = place_nodes(state, k, frame[:0], False, False, squad)
+        describe_nodes(state, k, squad[:count], graphs.squad[row])
+
+
+@inner
+def end(action: Record, graphs: Graphs, row: int) -> None:
+    """Describe the action that has just ended."""
+    describe_ending(action, graphs.endings[row])
+    note, known = graphs.notes[row], not math.isnan(action.end_x)
+    note.anchor_x = action.end_x if known else action.x
+    note.anchor_y = action.end_y if known else action.y

@@ -1,0 +1,207 @@
+"""The training loop, on Lightning: early stopping, checkpoints and several processes."""
+
+import copy
+import logging
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import lightning as L
+import torch
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, TQDMProgressBar
+from torch import Tensor
+
+from pitchmamba.data import PitchMambaError
+from pitchmamba.models.network import Network
+from pitchmamba.pipeline.config import Config, TrainerConfig
+from pitchmamba.pipeline.graphs.batch import to_device
+from pitchmamba.pipeline.memory import keep_freed_memory
+from pitchmamba.pipeline.training.links import links
+from pitchmamba.pipeline.training.loader import Periods, Step
+from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
+
+Epoch = dict[str, float]
+MIN_EPOCHS, MAX_EPOCHS = 4, 24
+
+
+def epochs_for(config: TrainerConfig, actions: int) -> int:
+    by_budget = max(MIN_EPOCHS, min(MAX_EPOCHS, round(config.action_budget / actions)))
+    return config.max_epochs or by_budget
+
+
+def pick_device(accelerator: str = "auto") -> torch.device:
+    if accelerator == "cuda" and not torch.cuda.is_available():
+        raise PitchMambaError("trainer.accelerator: found cuda, but torch sees no CUDA device.")
+    return torch.device("cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def pick_precision(config: TrainerConfig) -> Literal["bf16-mixed", "32-true"]:
+    """bfloat16 only where the hardware multiplies it natively; emulation is far slower."""
+    if config.precision != "auto":
+        half = config.precision == "bf16-mixed"
+    elif pick_device(config.accelerator).type == "cuda":
+        half = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        half = torch.cpu._is_avx512_bf16_supported()
+    return "bf16-mixed" if half else "32-true"
+
+
+class Learner(L.LightningModule):
+    """Minimises the weighted sum of the links' NLL, and keeps the weights that validate best."""
+
+    def __init__(
+        self,
+        network: Network,
+        config: Config,
+        train: Periods,
+        validation: Periods | None,
+        on_epoch: Callable[[Epoch], None],
+    ):
+        super().__init__()
+        self.network, self.config, self.on_epoch = network, config, on_epoch
+        self.periods, self.held_out = train, validation
+        self.epochs = epochs_for(config.trainer, int(train.lengths.sum()))
+        self.history: list[Epoch] = []
+        self.best: dict[str, Tensor] = {}
+        self.sums: Counter[str] = Counter()
+
+    def configure_optimizers(self) -> Any:
+        optimiser = make_optimiser(
+            self.network, self.config.trainer, self.trainer.precision == "bf16-mixed"
+        )
+        steps = self.epochs * len(self.periods)
+        rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: schedule(step, steps))
+        return [optimiser], [{"scheduler": rates, "interval": "step"}]
+
+    def train_dataloader(self) -> Periods:
+        """Called for each epoch. All its randomness is seeded here, so resuming changes nothing."""
+        self.periods.epoch = self.current_epoch
+        for periods in filter(None, (self.periods, self.held_out)):
+            periods.rank, periods.world = self.global_rank, self.trainer.world_size
+        return self.periods
+
+    def transfer_batch_to_device(
+        self, batch: Step, device: torch.device, dataloader_idx: int
+    ) -> Step:
+        return to_device(batch, device)
+
+    def on_train_epoch_start(self) -> None:
+        torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)) % 2**32)
+        self.sums.clear()
+        self.started = time.perf_counter()
+
+    def training_step(self, step: Step, number: int) -> Tensor:
+        temporal = self.network.temporal
+        temporal.memory = self.config.trainer.memory or temporal.config.memory
+        loss = self._losses(step)["loss"] * step.scale
+        temporal.memory = temporal.config.memory
+        if not loss.isfinite():
+            raise PitchMambaError("trainer.learning_rate: training diverged. Try a lower rate.")
+        self.sums["train_loss"] += loss.item() / len(self.periods) / self.trainer.world_size
+        return loss
+
+    def validation_step(self, step: Step, number: int) -> None:
+        assert self.held_out is not None
+        for name, value in self._losses(step).items():
+            self.sums[f"val_{name}"] += value.item() / self.held_out.lengths.sum()
+
+    def on_train_epoch_end(self) -> None:
+        totals = self.trainer.strategy.reduce(
+            torch.tensor([*self.sums.values()], device=self.device), reduce_op="sum"
+        )
+        epoch = dict(zip(self.sums, totals.tolist(), strict=True))
+        epoch |= {"epoch": self.current_epoch + 1, "seconds": time.perf_counter() - self.started}
+        self.history.append(epoch)
+        losses = [e.get("val_loss", -e["epoch"]) for e in self.history]
+        if losses[-1] == min(losses):
+            self.best = copy.deepcopy(self.network.state_dict())
+        self.log_dict({k: v for k, v in epoch.items() if k.endswith("_loss")}, prog_bar=True)
+        if self.trainer.is_global_zero:
+            self.on_epoch(epoch)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["progress"] = self.history, self.best
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best = checkpoint["progress"]
+
+    def _losses(self, step: Step) -> dict[str, Tensor]:
+        pitch, weights = self.network.opening_heads.placement.pitch, self.config.trainer.loss
+        nll = {name: link.nll(pitch) for name, link in links(self.network, step.batch).items()}
+        return nll | {"loss": torch.stack([weights[name] * v for name, v in nll.items()]).sum()}
+
+
+def fit(
+    network: Network,
+    config: Config,
+    train: Periods,
+    validation: Periods | None,
+    checkpoint: Path | None = None,
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+) -> list[Epoch] | None:
+    """Train in place, from ``checkpoint`` if it exists. Returns the history in the first process."""
+    settings = config.trainer
+    learner = Learner(network, config, train, validation, on_epoch)
+    callbacks: list[L.Callback] = [TQDMProgressBar(refresh_rate=20)] if settings.progress else []
+    if validation:
+        callbacks.append(
+            EarlyStopping("val_loss", patience=settings.patience, check_on_train_epoch_end=True)
+        )
+    if checkpoint:  # Lightning writes it atomically
+        callbacks.append(
+            ModelCheckpoint(
+                checkpoint.parent,
+                checkpoint.stem,
+                enable_version_counter=False,
+                save_on_train_epoch_end=True,
+            )
+        )
+    keep_freed_memory()
+    with _quiet(), torch.random.fork_rng():
+        trainer = L.Trainer(
+            accelerator=pick_device(settings.accelerator).type,
+            devices=settings.devices,
+            num_nodes=settings.num_nodes,
+            strategy="ddp_find_unused_parameters_true"
+            if settings.devices * settings.num_nodes > 1
+            else "auto",
+            precision=pick_precision(settings),
+            max_epochs=learner.epochs,
+            callbacks=callbacks,
+            logger=False,
+            enable_checkpointing=checkpoint is not None,
+            enable_model_summary=False,
+            enable_progress_bar=settings.progress,
+            num_sanity_val_steps=0,
+            reload_dataloaders_every_n_epochs=1,
+            use_distributed_sampler=False,
+        )
+        trainer.fit(
+            learner,
+            val_dataloaders=validation,
+            ckpt_path=checkpoint if checkpoint and checkpoint.exists() else None,
+            weights_only=True,
+        )
+    network.load_state_dict(learner.best)
+    network.eval()
+    return learner.history if trainer.is_global_zero else None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide Lightning's notices about its own set-up."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            for logger in loggers:
+                logger.setLevel(logging.WARNING)
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
