@@ -33,7 +33,7 @@ trainer:
   action_budget: 3200000
   patience: 4 # epochs without a better validation loss
   periods_per_batch: 2
-  learning_rate: 0.004
+  learning_rate: 0.012
   weight_decay: 0.05
   identity_decay: 0.05
   mirror: 0.5 # the share of periods reflected across the long axis

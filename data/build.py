@@ -54,6 +54,7 @@ def build_match(
 
     ``actions`` holds SPADL's columns without inserted dribbles, each team playing left to right,
     with ``recipient_id``, ``derived`` and ``known_*`` where the provider can tell.
+    ``result_late`` and ``end_late`` mark values that its reader takes from later events.
     ``changes`` holds ``player_out`` and ``player_in``, and either ``period_id`` and
     ``time_seconds`` or a ``minute``. The result is None if no action remains.
     """
@@ -87,8 +88,19 @@ def build_match(
     repairs["action by an unknown player"] += actions["player_id"].null_count()
 
     players = _with_actors(conform(players, PLAYERS), actions, where)
+    ids = {
+        "game_id": pl.Series([info.game_id]),
+        "team_id": pl.Series(list(teams)),
+        "player_id": pl.concat([players["player_id"], actions["receiver_id"]]),
+        "original_event_id": actions["original_event_id"],
+    }
+    text = {c for c, v in ids.items() if not v.str.contains(r"^(0|-?[1-9][0-9]{0,17})$").all()}
     info = replace(
-        info, repairs=dict(+repairs), actions=actions.height, fingerprint=_fingerprint(actions)
+        info,
+        text_ids=sorted(text | set(info.text_ids)),
+        repairs=dict(+repairs),
+        actions=actions.height,
+        fingerprint=_fingerprint(actions),
     )
     changes = _place_changes(conform(changes, _TIMED_CHANGES), actions, players)
     return Match(info, actions, players, changes, conform(None, POSITIONS), conform(None, VIEWS))
@@ -103,6 +115,12 @@ def with_positions(
     """The match with observed positions, keyed by its ``action_id``."""
     positions = conform(positions.fill_nan(None), POSITIONS).drop_nulls(["x", "y"])
     positions = positions.with_columns(pl.col("keeper").fill_null(False))
+    crowds = positions["action_id"].value_counts().filter(pl.col("count") > MAX_PLAYERS)
+    if crowds.height:
+        raise PitchMambaError(
+            f"{match.info.origin}, action {crowds[0, 0]}: {crowds[0, 1]} players in one frame, "
+            f"and the limit is {MAX_PLAYERS}."
+        )
     info = replace(
         match.info,
         frames=positions["action_id"].n_unique(),
@@ -114,6 +132,25 @@ def with_positions(
         positions=positions.sort("action_id", maintain_order=True),
         views=conform(views, VIEWS).sort("action_id", maintain_order=True),
     )
+
+
+def turned(rows: pl.Expr, *names: str) -> list[pl.Expr]:
+    """These x and y columns, seen from the other end of the pitch in the given rows."""
+    sizes = {name: spadl.LENGTH_M if name.endswith("x") else spadl.WIDTH_M for name in names}
+    return [pl.when(rows).then(size - pl.col(c)).otherwise(c).alias(c) for c, size in sizes.items()]
+
+
+def ending_clearances(actions: pl.DataFrame) -> pl.DataFrame:
+    """End each clearance where the next action starts, as socceraction does."""
+    clearance = pl.col("type_id") == spadl.TYPES.index("clearance")
+    ends = {
+        f"end_{axis}": pl.when(clearance)
+        .then(pl.col(f"start_{axis}").shift(-1))
+        .otherwise(f"end_{axis}")
+        for axis in "xy"
+    }
+    other_team = pl.col("team_id").shift(-1) != pl.col("team_id")
+    return actions.with_columns(**ends).with_columns(turned(clearance & other_team, *ends))
 
 
 def conform(table: pl.DataFrame | None, columns: Columns) -> pl.DataFrame:
@@ -138,26 +175,30 @@ def _check_values(actions: pl.DataFrame, where: str) -> None:
 
 def _split_by_moment(actions: pl.DataFrame) -> pl.DataFrame:
     """Hide from the outcome whatever a converter may have read from later rows."""
-    actions = conform(actions, ACTIONS)
+    actions = conform(actions, ACTIONS | {"result_late": pl.Boolean, "end_late": pl.Boolean})
     kind, result = pl.col("type_id"), pl.col("result_id")
     derived = pl.col("derived").fill_null(False)
     # Null would name an offside as surely as the result itself, so it reads as a failure.
     recorded = pl.coalesce("known_result_id", result.replace(spadl.OFFSIDE, spadl.FAIL))
-    result_known = ~derived & (kind != spadl.TYPES.index("goalkick"))
+    result_known = (
+        ~derived & pl.col("result_late").ne_missing(True) & (kind != spadl.TYPES.index("goalkick"))
+    )
     has_end = pl.col("end_x").is_not_null() & pl.col("end_y").is_not_null()
-    end_known = has_end & ~derived & (kind != spadl.TYPES.index("clearance"))
+    end_known = (
+        ~derived & pl.col("end_late").ne_missing(True) & (kind != spadl.TYPES.index("clearance"))
+    )
     completed = kind.is_in(spadl.PASSES) & (result == spadl.SUCCESS)
     next_by_teammate = (
         (pl.col("team_id").shift(-1) == pl.col("team_id"))
         & (pl.col("period_id").shift(-1) == pl.col("period_id"))
         & pl.col("player_id").shift(-1).ne_missing(pl.col("player_id"))
     )
-    return actions.with_columns(
+    actions = actions.with_columns(
         action_id=pl.int_range(pl.len(), dtype=pl.Int32),
         derived=derived,
         known_result_id=pl.when(result_known).then(recorded),
-        known_end_x=pl.when(end_known).then(pl.coalesce("known_end_x", "end_x")),
-        known_end_y=pl.when(end_known).then(pl.coalesce("known_end_y", "end_y")),
+        known_end_x=pl.when(end_known & has_end).then(pl.coalesce("known_end_x", "end_x")),
+        known_end_y=pl.when(end_known & has_end).then(pl.coalesce("known_end_y", "end_y")),
         end_x=pl.when(has_end).then("end_x"),
         end_y=pl.when(has_end).then("end_y"),
         recipient_id=pl.when(completed).then("recipient_id"),
@@ -167,6 +208,7 @@ def _split_by_moment(actions: pl.DataFrame) -> pl.DataFrame:
             )
         ),
     )
+    return actions.select(ACTIONS.keys())
 
 
 def _with_actors(players: pl.DataFrame, actions: pl.DataFrame, where: str) -> pl.DataFrame:

@@ -6,10 +6,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import orjson
 import platformdirs
+import polars as pl
 
 from pitchmamba.data.errors import PitchMambaError
 
@@ -43,6 +44,12 @@ def read_json(path: Path) -> Any:
         raise PitchMambaError(
             f"{path}: not valid UTF-8 JSON ({error}). Is the file truncated, or of another kind?"
         ) from error
+
+
+def write_csv(table: pl.DataFrame, file: Path | IO[bytes], header: bool = True) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    guarded = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")
+    table.with_columns(guarded).write_csv(file, include_header=header)
 
 
 @contextmanager

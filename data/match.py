@@ -54,6 +54,7 @@ PLAYERS: Columns = {
     "name": pl.String,
     "role_id": pl.Int8,
     "starter": pl.Boolean,
+    "shirt": pl.Int16,
 }
 #: Substitutions, and dismissals (null ``player_in``), in force from ``action_id`` on.
 CHANGES: Columns = {
@@ -105,6 +106,8 @@ class MatchInfo:
     #: How many rows were dropped or repaired, by cause.
     repairs: dict[str, int] = field(default_factory=dict)
     actions: int = 0
+    #: The id columns that hold more than plain whole numbers, and so are text in predictions too.
+    text_ids: list[str] = field(default_factory=list)
     #: How many actions have observed positions.
     frames: int = 0
     #: A digest of the first actions, which recognises the match under any ids.

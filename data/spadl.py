@@ -1,6 +1,7 @@
 """SPADL's pitch and vocabularies, in socceraction's order, without its slow import."""
 
 LENGTH_M, WIDTH_M = 105.0, 68.0
+PLACES = ("start_x", "start_y", "end_x", "end_y")
 
 TYPES = (
     "pass",

@@ -175,6 +175,8 @@ def _check(config: Config) -> None:
             except ValueError:
                 require(False, key, "a date such as 2018-03-01")
     frame, temporal = config.model.frame, config.model.temporal
+    processes = config.trainer.devices * config.trainer.num_nodes
+    require(not config.split.refit or processes == 1, "split.refit", "false with several processes")
     require(frame.width % 16 == 0, "model.frame.width", "a multiple of 16")
     require(frame.identity_width % 4 == 0, "model.frame.identity_width", "a multiple of 4")
     require(temporal.width % temporal.headdim == 0, "model.temporal.width", "a multiple of headdim")

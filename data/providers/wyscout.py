@@ -125,6 +125,45 @@ class Competition:
 
 
 @dataclass(frozen=True)
+class SingleMatch:
+    """One match from the v2 API, whose events name their types under other keys."""
+
+    path: Path
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.path,)
+
+    def feeds(self) -> Iterator[Feed]:
+        document = read_json(self.path)
+        with expecting("a Wyscout v2 match", self.path):
+            events = [
+                {"eventId": e["eventName"], "subEventId": e["subEventName"], **e}
+                | {"positions": [{axis: float(p[axis]) for axis in "xy"} for p in e["positions"]]}
+                for e in document["events"]
+            ]
+            teams = {
+                str(key): team.get("team", team)["name"] for key, team in document["teams"].items()
+            }
+            players = [
+                (
+                    str(team),
+                    str(p["wyId"]),
+                    _unescape(p["shortName"]),
+                    _ROLES.get(p["role"]["code2"], 0),
+                    False,
+                )
+                for team, squad in document.get("players", {}).items()
+                for p in (entry["player"] for entry in squad if entry)
+            ]
+            home, away = teams
+            info = MatchInfo(
+                "wyscout", str(events[0]["matchId"]), home, away, str(self.path), teams
+            )
+        yield WyscoutFeed(info, orjson.dumps(events), list(players), [])
+
+
+@dataclass(frozen=True)
 class WyscoutFeed:
     info: MatchInfo
     events: bytes

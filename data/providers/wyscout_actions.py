@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from pitchmamba.data import spadl
+from pitchmamba.data.build import ending_clearances
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +22,6 @@ PERIODS = {"1H": 1, "2H": 2, "E1": 3, "E2": 4, "P": 5}
 _DUEL, _PASS, _SAVE = 1, 8, 9
 _GOAL_KICK, _TOUCH, _CROSS, _HEAD_PASS, _SIMPLE_PASS = 34, 72, 80, 82, 85
 _ACCURATE, _NOT_ACCURATE, _INTERCEPTION = 1801, 1802, 1401
-_PLACES = ["start_x", "start_y", "end_x", "end_y"]
 
 
 def clock(event: Event) -> tuple[int, float]:
@@ -45,7 +45,7 @@ def to_actions(events: list[Event]) -> tuple[pl.DataFrame, dict[str, int]]:
     # tackle, so it only needs its own result and end back.
     rewritten = table["may_derive"] & table["subtype_id"].isin([_HEAD_PASS, _SIMPLE_PASS])
     own_tags = recorded[["accurate", "not_accurate"]].to_dict("records")
-    actions = table[["event_id", "period_id", "team_id", "player_id", *_PLACES]].assign(
+    actions = table[["event_id", "period_id", "team_id", "player_id", *spadl.PLACES]].assign(
         time_seconds=table["milliseconds"] / 1000,
         type_id=[rules.determine_type_id(row) for row in rows],
         bodypart_id=[rules.determine_bodypart_id(row) for row in rows],
@@ -117,30 +117,17 @@ def _event_table(events: list[Event], tags: list[tuple[int, str]]) -> tuple["pd.
     }
     parts = [
         pd.DataFrame(basics),
-        pd.DataFrame(places.clip(0, 100), columns=_PLACES),
+        pd.DataFrame(places.clip(0, 100), columns=list(spadl.PLACES)),
         pd.DataFrame(flags, columns=[name for _, name in tags]),
     ]
     return pd.concat(parts, axis=1), int(((places < 0) | (places > 100)).sum())
 
 
 def _finish(actions: pl.DataFrame) -> pl.DataFrame:
-    """Mask the ends that are no point, and end each clearance where the next action starts."""
-    clearance = pl.col("type_id") == spadl.TYPES.index("clearance")
     foul = pl.col("type_id") == spadl.TYPES.index("foul")  # ends where it starts
-    turned = pl.col("team_id").shift(-1) != pl.col("team_id")
-
-    def end(axis: str, size: float) -> pl.Expr:
-        following = pl.col(f"start_{axis}").shift(-1)
-        return (
-            pl.when(clearance)
-            .then(pl.when(turned).then(size - following).otherwise(following))
-            .when(foul | ~pl.col("no_end"))
-            .then(f"end_{axis}")
-        )
-
-    return actions.with_columns(
+    actions = actions.with_columns(
+        pl.when(foul | ~pl.col("no_end")).then(pl.col("end_x", "end_y")),
         original_event_id=pl.col("event_id").cast(pl.String),
         player_id=pl.col("player_id").replace(0, None),
-        end_x=end("x", spadl.LENGTH_M),
-        end_y=end("y", spadl.WIDTH_M),
     )
+    return ending_clearances(actions)

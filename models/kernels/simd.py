@@ -124,6 +124,11 @@ _times_power_of_two = _lanewise(_scale)
 
 
 @intrinsic
+def root(_: Any, x: Any) -> Any:
+    return _vector(x), lambda c, builder, s, args: _call(builder, "sqrt", args[0])
+
+
+@intrinsic
 def zeros(_: Any) -> Any:
     return _vector(), lambda *_: _FLOATS(None)
 

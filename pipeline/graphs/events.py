@@ -28,7 +28,6 @@ def describe_opening(state: State, k: int, out: Record) -> None:
     _describe_place(action.x, action.y, out)
     out.period[action.period - 1] = 1
     out.clock = (action.elapsed_s - match.period_began_s) / 1500 - 1
-    out.home = action.team == 0
 
     team, rival = state.teams[k, action.team], state.teams[k, 1 - action.team]
     lead = team.goals - rival.goals

@@ -97,7 +97,7 @@ EVENT = np.dtype(
     _record(
         "f4",
         "x y width touchline goal_line corner goal_kick_spot penalty_spot in_box in_own_box "
-        "goal_distance goal_near goal_angle own_goal_near clock home first lead leading trailing "
+        "goal_distance goal_near goal_angle own_goal_near clock first lead leading trailing "
         "player_advantage no_gap at_previous_end from_previous_end in_possession "
         "possession_actions possession_seconds possession_progress actor_unknown actor_actions "
         "actor_x actor_y actor_dx actor_dy actor_pass_dx actor_pass_dy actor_pass_m "

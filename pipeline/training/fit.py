@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import lightning as L
 import torch
@@ -19,7 +19,7 @@ from pitchmamba.data import PitchMambaError
 from pitchmamba.models.network import Network
 from pitchmamba.pipeline.config import Config, TrainerConfig
 from pitchmamba.pipeline.graphs.batch import to_device
-from pitchmamba.pipeline.memory import keep_freed_memory
+from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device, pick_precision
 from pitchmamba.pipeline.training.links import links
 from pitchmamba.pipeline.training.loader import Periods, Step
 from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
@@ -33,23 +33,6 @@ def epochs_for(config: TrainerConfig, actions: int) -> int:
     return config.max_epochs or by_budget
 
 
-def pick_device(accelerator: str = "auto") -> torch.device:
-    if accelerator == "cuda" and not torch.cuda.is_available():
-        raise PitchMambaError("trainer.accelerator: found cuda, but torch sees no CUDA device.")
-    return torch.device("cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def pick_precision(config: TrainerConfig) -> Literal["bf16-mixed", "32-true"]:
-    """bfloat16 only where the hardware multiplies it natively; emulation is far slower."""
-    if config.precision != "auto":
-        half = config.precision == "bf16-mixed"
-    elif pick_device(config.accelerator).type == "cuda":
-        half = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        half = torch.cpu._is_avx512_bf16_supported()
-    return "bf16-mixed" if half else "32-true"
-
-
 class Learner(L.LightningModule):
     """Minimises the weighted sum of the links' NLL, and keeps the weights that validate best."""
 
@@ -59,7 +42,7 @@ class Learner(L.LightningModule):
         config: Config,
         train: Periods,
         validation: Periods | None,
-        on_epoch: Callable[[Epoch], None],
+        on_epoch: Callable[[Epoch], object],
     ):
         super().__init__()
         self.network, self.config, self.on_epoch = network, config, on_epoch
@@ -141,7 +124,7 @@ def fit(
     train: Periods,
     validation: Periods | None,
     checkpoint: Path | None = None,
-    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    on_epoch: Callable[[Epoch], object] = lambda epoch: None,
 ) -> list[Epoch] | None:
     """Train in place, from ``checkpoint`` if it exists. Returns the history in the first process."""
     settings = config.trainer

@@ -1,0 +1,144 @@
+"""Tracking as arrays, read through kloppy a few thousand frames at a time where the format allows.
+
+kloppy makes about fifty objects of every frame, which is several gigabytes for a whole match.
+"""
+
+import io
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pitchmamba.data import spadl
+from pitchmamba.data.providers.formats import Files
+from pitchmamba.data.providers.kloppy_events import role_of
+
+CHUNK_FRAMES = 2000
+_UNSEEN_BALL_Z = -5.0
+
+
+class Person(NamedTuple):
+    away: bool
+    player_id: str
+    shirt: int | None
+    name: str | None
+    role_id: int
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Frames in order of time, in metres on one fixed map. NaN where someone is not seen."""
+
+    period: NDArray[Any]
+    seconds: NDArray[Any]
+    #: (frames, 1 + people, 2); the ball comes first.
+    places: NDArray[Any]
+    people: tuple[Person, ...]
+    team_ids: tuple[str, str]
+
+    def keep(self, frames: NDArray[Any]) -> "Tracks":
+        return replace(
+            self,
+            period=self.period[frames],
+            seconds=self.seconds[frames],
+            places=self.places[frames],
+        )
+
+
+def read_tracks(given: Files | Any) -> Tracks:
+    """From files, or from a kloppy data set."""
+    people: dict[tuple[bool, str], tuple[int, Person]] = {}
+    clocks, last_id = [np.empty((0, 2))], None
+    parts: list[NDArray[Any]] = []
+    for dataset in _datasets(given):
+        frames = [frame for frame in dataset.frames if frame.period]
+        if not frames:
+            continue
+        clock = np.array([(frame.period.id, frame.timestamp.total_seconds()) for frame in frames])
+        if parts and frames[0].frame_id == last_id:
+            # Each chunk repeats the last frame before it, since some readers count from their first.
+            clock[clock[:, 0] == clock[0, 0], 1] += clocks[-1][-1, 1] - clock[0, 1]
+        last_id = frames[-1].frame_id
+        clocks.append(clock)
+        parts.append(_places(frames, people))
+    places = np.full((sum(map(len, parts)), 1 + len(people), 2), np.nan, np.float32)
+    for part, start in zip(parts, np.cumsum([0, *map(len, parts)]), strict=False):
+        places[start : start + len(part), : part.shape[1]] = part
+    clock, frames_once = np.unique(np.concatenate(clocks).round(6), axis=0, return_index=True)
+    home, away = sorted(dataset.metadata.teams, key=lambda team: team.ground.value != "home")
+    persons = tuple(person for _, person in people.values())
+    return Tracks(
+        clock[:, 0].astype(int),
+        clock[:, 1],
+        places[frames_once],
+        persons,
+        (str(home.team_id), str(away.team_id)),
+    )
+
+
+def _datasets(given: Files | Any) -> Iterator[Any]:
+    if not isinstance(given, Files):
+        yield given.transform(to_coordinate_system="kloppy")
+        return
+    form = given.format
+    roles = [role for role, kind in form.roles.items() if kind.endswith(("tracking", "MA25"))]
+    if form.header_lines is None or given.path(form.events_role).suffix.lower() == ".json":
+        yield given.load({})
+        return
+    with ExitStack() as stack:
+        files = {role: stack.enter_context(given.path(role).open("rb")) for role in roles}
+        headers = {role: list(islice(file, form.header_lines)) for role, file in files.items()}
+        lines: dict[str, list[bytes]] = {role: [] for role in roles}
+        while all(
+            (
+                fresh := {role: list(islice(file, CHUNK_FRAMES)) for role, file in files.items()}
+            ).values()
+        ):
+            lines = {role: lines[role][-1:] + fresh[role] for role in roles}
+            yield given.load(
+                {role: io.BytesIO(b"".join(headers[role] + lines[role])) for role in roles}
+            )
+
+
+def _places(frames: list[Any], people: dict[tuple[bool, str], tuple[int, Person]]) -> NDArray[Any]:
+    columns: dict[int, int] = {}  # by object, since hashing kloppy's players is slow
+    values: list[float] = []
+    for row, frame in enumerate(frames):
+        ball = frame.ball_coordinates
+        if (
+            ball is not None
+            and ball.x is not None
+            and (getattr(ball, "z", None) or 0) > _UNSEEN_BALL_Z
+        ):
+            values += (row, 0, ball.x, ball.y)
+        for player, data in frame.players_data.items():
+            column = columns.get(id(player))
+            if column is None:
+                column = columns[id(player)] = _column(player, people)
+            if column and (point := data.coordinates) is not None:
+                values += (row, column, point.x, point.y)
+    rows, who, x, y = np.array(values, float).reshape(-1, 4).T
+    places = np.full((len(frames), 1 + len(people), 2), np.nan, np.float32)
+    places[rows.astype(int), who.astype(int)] = np.column_stack(
+        [x * spadl.LENGTH_M, (1 - y) * spadl.WIDTH_M]
+    )
+    return places
+
+
+def _column(player: Any, people: dict[tuple[bool, str], tuple[int, Person]]) -> int:
+    """0 for those who are left out: officials, and tracks that are nobody in particular."""
+    if getattr(player, "team", None) is None or "_anon_" in str(player.player_id):
+        return 0
+    shirt = int(player.jersey_no) if str(player.jersey_no).isdecimal() else None
+    person = Person(
+        player.team.ground.value != "home",
+        str(player.player_id),
+        shirt,
+        player.name,
+        role_of(player),
+    )
+    return people.setdefault((person.away, person.player_id), (1 + len(people), person))[0]

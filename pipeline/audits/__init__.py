@@ -1,0 +1,1 @@
+"""Checks that no prediction has seen its own future."""

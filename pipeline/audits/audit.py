@@ -1,0 +1,110 @@
+"""The leakage audit. It works on the raw feed, through the real loaders."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from pitchmamba.data import Dataset, Match, PitchMambaError
+from pitchmamba.data.feed import Feed
+from pitchmamba.pipeline.audits import cuts, fitted
+from pitchmamba.pipeline.audits.flow import gradient_leaks
+from pitchmamba.pipeline.audits.giveaways import giveaways
+from pitchmamba.pipeline.run import Run, load_run
+
+_GIVEAWAY_MATCHES = 12
+
+
+@dataclass
+class Audit:
+    #: Leaks. Each names the feature, the match and the action where it has them.
+    findings: list[str] = field(default_factory=list)
+    #: Inputs that look too good. They are clean wherever the feed was cut, so they fail nothing.
+    flags: list[str] = field(default_factory=list)
+    checked: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return not self.findings
+
+    def __str__(self) -> str:
+        lines = [f"Leakage audit {'passed' if self.passed else 'FAILED'}."]
+        for label, entries in (
+            ("LEAK", self.findings),
+            ("flag", self.flags),
+            ("checked", self.checked),
+        ):
+            lines += [f"  {label}: {entry}" for entry in entries]
+        return "\n".join(lines)
+
+
+def audit(
+    run: Run | str | os.PathLike[str],
+    data: Any = None,
+    matches: int = 6,
+    moments: int = 6,
+    seed: int = 0,
+) -> Audit:
+    """Cut this many matches, of every provider, as each of this many actions begins and ends."""
+    if min(matches, moments) < 1:
+        raise PitchMambaError(
+            f"matches and moments: found {matches} and {moments}, expected 1 or more."
+        )
+    run, random = load_run(run), np.random.default_rng(seed)
+    dataset, result = run.data_or(data), Audit()
+    sample, count = _sample(dataset, matches, random), 0
+    for match, feed in tqdm(
+        _with_feeds(sample), "Auditing", len(sample), unit=" matches", delay=2, disable=None
+    ):
+        whole, picked = (
+            cuts.snapshots(run, match),
+            list(cuts.sample_moments(match, moments, random)),
+        )
+        for moment in picked:
+            count += 1
+            if leak := cuts.leak_at(run, feed, match, whole, moment):
+                result.findings.append(leak)
+                break
+    result.checked.append(
+        f"The raw feeds of {len(sample)} matches were cut at {count} moments, with each begun action "
+        f"falsified. Earlier inputs and predictions had to stay within {cuts.TOLERANCE:g}."
+    )
+    result.findings += gradient_leaks(run, match, [moment.action_id for moment in picked[:6:2]])
+    result.checked.append("Gradients from predictions to later inputs, in training mode.")
+    result.findings += fitted.split_leaks(run, dataset)
+    result.checked.append(
+        "The split: no match twice, no fitted match among new data, and order in time."
+    )
+    if fitted.has_own_matches(run, dataset):
+        result.findings += fitted.fit_leaks(run, dataset)
+        result.checked.append(
+            "The vocabulary, weights, baselines and calibration against the matches that each may see."
+        )
+    else:
+        result.checked.append(
+            "Not the fitted parts, since the data lacks matches that the run was fitted on."
+        )
+    result.flags += giveaways(run, _sample(dataset, _GIVEAWAY_MATCHES, random))
+    result.checked.append("How much of each target any single input explains.")
+    return result
+
+
+def _sample(dataset: Dataset, count: int, random: np.random.Generator) -> Dataset:
+    """At random, but with one match of each kind of source first."""
+    entries = [dataset.entries[i] for i in random.permutation(len(dataset))]
+    kinds = {(e.info.provider, type(e.source), e.info.frames > 0): e for e in entries}
+    rest = [entry for entry in entries if all(entry is not first for first in kinds.values())]
+    return dataset.subset([*kinds.values(), *rest[: max(0, count - len(kinds))]])
+
+
+def _with_feeds(dataset: Dataset) -> Iterator[tuple[Match, Feed]]:
+    for source in {id(entry.source): entry.source for entry in dataset.entries}.values():
+        wanted = {e.info.game_id: e for e in dataset.entries if e.source is source}
+        for feed in source.feeds():
+            if entry := wanted.pop(feed.game_id, None):
+                yield entry.load(), feed
+            if not wanted:
+                break

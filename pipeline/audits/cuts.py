@@ -1,0 +1,156 @@
+"""Cut the raw feed at a moment, load it again, and see whether anything earlier has moved."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from pitchmamba.data import Match, spadl
+from pitchmamba.data.feed import Feed, Moment
+from pitchmamba.data.match import OPENING
+from pitchmamba.pipeline.graphs import layout
+from pitchmamba.pipeline.graphs.batch import people_of
+from pitchmamba.pipeline.graphs.layout import Array, column_names, matrix
+from pitchmamba.pipeline.inference.columns import candidate_columns, ending_columns, opening_columns
+from pitchmamba.pipeline.run import Run
+
+TOLERANCE = 1e-4
+#: Values by name, each with one row per action.
+Snapshot = dict[str, Array]
+
+
+def snapshots(run: Run, match: Match) -> tuple[Snapshot, Snapshot]:
+    """Everything that is meant to be known as each action begins, and as it ends."""
+    batch = run.batch(match)
+    graphs, frames = batch.graphs, batch.frames
+
+    def columns(kind: str, records: Array) -> Snapshot:
+        return {
+            f"{kind} feature {n}": matrix(records)[..., i]
+            for i, n in enumerate(column_names(records.dtype))
+        }
+
+    squad = graphs.squad if len(graphs.squad) else np.zeros_like(graphs.nodes)
+    real = graphs.spots["kind"] != layout.PADDING
+    begun = {
+        f"event feature {n}": frames.events[:, i].numpy()
+        for i, n in enumerate(run.featuriser.event_names)
+    }
+    begun |= columns("node", graphs.nodes) | columns("edge", graphs.edges) | columns("squad", squad)
+    begun |= {
+        "the players' identities": people_of(graphs)["identity"],
+        "the teams' identities": frames.teams.numpy(),
+        "the edges": graphs.neighbours * real[..., None],
+        "the walk tokens": frames.members.numpy(),
+    }
+    ended = columns("outcome", graphs.endings) | {
+        "the named recipient": batch.endings.recipient.numpy()
+    }
+    ended["the known end"] = batch.endings.anchor.numpy()
+
+    first, second = run.answer(batch)
+    candidates = candidate_columns(first, graphs, None)
+    offered = np.arange(candidates["p"].shape[1]) < graphs.notes["teammates"][:, None]
+    predicted = opening_columns(first, graphs) | {
+        f"candidates.{n}": candidates[n] * offered for n in ("p", "p_pass")
+    }
+    for snapshot, values in ((begun, predicted), (ended, ending_columns(second, graphs))):
+        for name, value in values.items():
+            # Metres and seconds are compared on the scale of the pitch and of a stoppage. A
+            # likeliest class may flip on a tie, and its chances are compared anyway.
+            if name not in ("pred_type", "next_player_id"):
+                snapshot[f"prediction {name}"] = value / (
+                    100 if name.endswith(("_x", "_y", "_s")) else 1
+                )
+    return begun, ended
+
+
+def sample_moments(match: Match, count: int, random: np.random.Generator) -> Iterator[Moment]:
+    """Half at random, and half where converters look ahead, a goal is due or a player is changed.
+
+    A derived row exists only once later events have come, so its moment is the next action's start.
+    """
+    actions = match.actions
+    kind, result = actions["type_id"].to_numpy(), actions["result_id"].to_numpy()
+    usable = ~actions["derived"].to_numpy()
+    following = np.isin(np.arange(len(kind)) + 1, match.changes["action_id"].to_numpy())
+    tricky = [
+        *(
+            kind == t
+            for t in spadl.type_ids("clearance", "goalkick", "interception", "dribble", "tackle")
+        ),
+        result == spadl.OFFSIDE,
+        np.isin(kind, spadl.SHOTS),
+        following,
+        actions["receiver_id"].is_not_null().to_numpy(),
+    ]
+    pools = [rows for mask in tricky if len(rows := np.flatnonzero(mask & usable))]
+    random.shuffle(pools)
+    for number in range(count if usable.any() else 0):
+        pool = pools[number // 2 % len(pools)] if number % 2 and pools else np.flatnonzero(usable)
+        row = actions.row(int(random.choice(pool)), named=True)
+        for ended in (False, True):
+            yield Moment(
+                row["action_id"],
+                row["original_event_id"],
+                row["period_id"],
+                row["time_seconds"],
+                ended,
+            )
+
+
+def leak_at(
+    run: Run, feed: Feed, match: Match, whole: tuple[Snapshot, Snapshot], moment: Moment
+) -> str | None:
+    """What differs between the whole match and its feed as it stood at the moment."""
+    known, when = moment.action_id + 1, "ends" if moment.ended else "begins"
+    cause = f"when the feed is cut as action {moment.action_id} {when}"
+    cut = feed.cut(moment).convert()
+    if (row := _first_other_row(match, cut, known)) is not None or cut is None:
+        return (
+            f"Match {match.info.game_id}, action {row}: its existence or opening changes {cause}."
+        )
+    limits = known, known - (not moment.ended)
+    for before, after, rows in zip(whole, snapshots(run, cut), limits, strict=True):
+        moved = {
+            name: row
+            for name in before
+            if (row := _first_moved(before[name][:rows], after[name][:rows])) is not None
+        }
+        if moved:
+            # Inputs come first, so the one named is the cause rather than an effect.
+            name = next(iter(moved))
+            more = f" ({len(moved) - 1} more values change with it)" if len(moved) > 1 else ""
+            return (
+                f"Match {match.info.game_id}, action {moved[name]}: {name} changes {cause}{more}."
+            )
+    return None
+
+
+def _first_other_row(match: Match, cut: Match | None, rows: int) -> int | None:
+    if cut is None:
+        return 0
+    size = min(rows, cut.actions.height)
+    before, after = match.actions[:size], cut.actions[:size]
+    same = (
+        pl.DataFrame(
+            (before[c] - after[c]).abs() <= TOLERANCE
+            if kind == pl.Float64
+            else before[c].eq_missing(after[c])
+            for c, kind in OPENING.items()
+        )
+        .select(pl.all_horizontal(pl.all()))
+        .to_series()
+    )
+    return same.arg_min() if not same.all() else size if size < rows else None
+
+
+def _first_moved(before: Array, after: Array) -> int | None:
+    """Either may be padded with zeros further than the other."""
+    shape = np.maximum(before.shape, after.shape)
+    before, after = (
+        np.pad(v, [(0, n) for n in shape - v.shape]) if (shape > v.shape).any() else v
+        for v in (before, after)
+    )
+    still = np.abs(before - after) <= TOLERANCE
+    return None if still.all() else int(np.nonzero(~still)[0][0])

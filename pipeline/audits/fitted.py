@@ -1,0 +1,79 @@
+"""Checks of the split, and that whatever was fitted saw only the matches that it should."""
+
+from collections.abc import Iterator
+
+from pitchmamba.data import Dataset
+from pitchmamba.pipeline.evaluation.baselines import fit_baselines
+from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
+from pitchmamba.pipeline.run import Run
+from pitchmamba.pipeline.training.calibrate import calibration_matches
+from pitchmamba.pipeline.training.split import NEW, TEST, TRAIN, VALIDATION, Member
+
+_ORDER = (TRAIN, VALIDATION, TEST)
+
+
+def split_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
+    split, settings = run.split, run.config.split
+    copies: dict[str, Member] = {m.fingerprint: m for m in split.inherited}
+    for member in split.members:
+        first = copies.setdefault(member.fingerprint, member)
+        if first is not member and not (first in split.inherited and member.part == TRAIN):
+            yield f"Match {member.key} ({member.part}) is the same match as {first.key} ({first.part})."
+
+    own, seen = {member.key for member in split.members}, {}
+    for info in dataset.infos:
+        part = split.part_of(info)
+        if part in (TRAIN, VALIDATION) and (info.key not in own or run.is_shipped):
+            twin = copies.get(info.fingerprint)
+            yield f"Match {info.game_id} is not new: the model was fitted on it{f' as {twin.key}' if twin else ''} ({part})."
+        elif (key := seen.setdefault(info.fingerprint, info.key)) != info.key:
+            yield f"Match {info.key} is a copy of {key}."
+
+    named = (
+        settings.validation_matches
+        + settings.test_matches
+        + settings.validation_competitions
+        + settings.test_competitions
+    )
+    dated = [m for m in split.members if m.kickoff and not named]
+    for earlier, later in ((TRAIN, VALIDATION), (TRAIN, TEST), (VALIDATION, TEST)):
+        last, first_ = (
+            pick((m for m in dated if m.part == part), key=lambda m: m.kickoff or "", default=None)
+            for pick, part in ((max, earlier), (min, later))
+        )
+        if last and first_ and (last.kickoff or "") > (first_.kickoff or ""):
+            yield f"Match {last.key} ({earlier}) kicks off after {first_.key} ({later})."
+
+
+def has_own_matches(run: Run, dataset: Dataset) -> bool:
+    """Whether the data holds all that the run was fitted on, so that the fits can be repeated."""
+    given = {info.key for info in dataset.infos if run.split.part_of(info) != NEW}
+    return all(member.key in given for member in run.split.members if member.part != TEST)
+
+
+def fit_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
+    """Repeat the cheap fits on the training matches alone, and count the rows behind the others."""
+    own = {member.key for member in run.split.members}
+    dataset = dataset.subset(entry for entry in dataset.entries if entry.info.key in own)
+    by_part = {m.key: m.part for m in run.split.members}
+    train, validation = (
+        dataset.subset(e for e in dataset.entries if by_part[e.info.key] == p) for p in _ORDER[:2]
+    )
+    fitted, inherited = (
+        Vocabulary.fit(train, run.config.graph.min_actions),
+        run.record["inherited_ids"],
+    )
+    for kind in ("players", "teams"):
+        if extra := set(getattr(run.vocabulary, kind)[inherited[kind] :]) - set(
+            getattr(fitted, kind)
+        ):
+            yield f"The vocabulary holds {min(extra)}, whom the training matches do not account for."
+    if (actions := sum(info.actions for info in train.infos)) != run.record["actions"]:
+        yield f"The weights were fitted on {run.record['actions']:,} actions, but the training matches hold {actions:,}."
+    if fit_baselines(run.batch(match) for match in train) != run.baselines:
+        yield "The baselines' counts are not those of the training matches."
+    calibrated = calibration_matches(validation) if len(validation) else ()
+    if (
+        ends := sum(m.actions["end_x"].count() for m in calibrated)
+    ) and ends != run.calibration.rows["end"]:
+        yield "The calibration was fitted on other rows than those of the validation matches."

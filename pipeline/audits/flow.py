@@ -1,0 +1,58 @@
+"""Checks on the network itself, in training mode, where batch statistics would show."""
+
+import copy
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from pitchmamba.data import Match
+from pitchmamba.pipeline.graphs.batch import to_device
+from pitchmamba.pipeline.run import Run
+
+
+def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
+    """No gradient may flow from a prediction to an input that comes after its moment."""
+    network, batch = copy.deepcopy(run.network).train(), to_device(run.batch(match), run.device)
+    frames, endings = batch.frames, batch.endings
+    # The fused kernels pass no gradient to edges, which are checked by cutting the feed.
+    inputs = {
+        "event features": frames.events,
+        "node features": frames.nodes.features,
+        "outcome features": endings.features,
+    }
+    with torch.enable_grad(), torch.random.fork_rng():
+        for values in inputs.values():
+            values.requires_grad_()
+        opening, following = network(frames, endings)
+        questions = {
+            "first": (
+                opening.type,
+                opening.fate,
+                opening.pick,
+                opening.value,
+                opening.options.context,
+            ),
+            "second": (
+                following.side,
+                following.actor,
+                following.types,
+                following.value,
+                following.options.context,
+            ),
+        }
+        for action in actions:
+            for question, outputs in questions.items():
+                total = sum(output[: action + 1].float().sin().sum() for output in outputs)
+                assert isinstance(total, Tensor)
+                gradients = torch.autograd.grad(
+                    total, list(inputs.values()), retain_graph=True, materialize_grads=True
+                )
+                for name, gradient in zip(inputs, gradients, strict=True):
+                    later = action + (question == "second" or name != "outcome features")
+                    if len(rows := gradient[later:].flatten(1).any(1).nonzero()):
+                        yield (
+                            f"Match {match.info.game_id}, action {action}: a gradient flows from the "
+                            f"{question} question to the {name} of action {later + int(rows[0])}."
+                        )
+                        return

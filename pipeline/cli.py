@@ -1,0 +1,188 @@
+"""The command line. Each command imports what it needs, so that ``--help`` is instant."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+Arguments = argparse.Namespace
+LEAK, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+_DATA = "a file, a folder in a provider's layout, or a name such as demo or wyscout-england"
+_RUN = 'a run folder, or "pretrained"'
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    # argparse cannot take key=value words on both sides of an option by itself.
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and (not hasattr(arguments, "words") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.words += rest
+    from pitchmamba.data import PitchMambaError
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pitchmamba").setLevel(logging.INFO)
+    try:
+        return arguments.command(arguments) or 0
+    except BrokenPipeError:
+        return 0
+    except (PitchMambaError, OSError) as error:
+        print(f"pitchmamba: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("pitchmamba: interrupted. The same command resumes a run.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pitchmamba", description="Predict what happens next in a football match."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(command: Callable[[Arguments], int | None]) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            command.__name__[1:], help=command.__doc__, description=command.__doc__
+        )
+        sub.set_defaults(command=command)
+        return sub
+
+    sub = add(_train)
+    sub.add_argument(
+        "words",
+        nargs="+",
+        metavar="DATA [key=value ...]",
+        help=f"{_DATA}; then settings such as trainer.max_epochs=3",
+    )
+    sub.add_argument(
+        "--out", required=True, type=Path, metavar="RUN", help="the run folder to write"
+    )
+
+    sub = add(_predict)
+    sub.add_argument("run", metavar="RUN", help=_RUN)
+    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    sub.add_argument("--out", required=True, type=Path, metavar="FILE", help=".parquet or .csv")
+    sub.add_argument(
+        "--level", type=float, help="add conformal sets and regions at a level such as 0.9"
+    )
+
+    evaluate, audit = add(_evaluate), add(_audit)
+    for sub in (evaluate, audit):
+        sub.add_argument("run", metavar="RUN", help=_RUN)
+        sub.add_argument(
+            "data", nargs="*", metavar="DATA", help="by default, what the run was trained on"
+        )
+    evaluate.add_argument(
+        "--compare", nargs="+", default=[], metavar="RUN", help="runs to pair it with"
+    )
+    evaluate.add_argument(
+        "--trees", action="store_true", help="fit the LightGBM baseline, once for each run"
+    )
+    evaluate.add_argument("--no-audit", action="store_true", help="skip the leakage audit")
+    evaluate.add_argument(
+        "--out", type=Path, metavar="FOLDER", help="write here instead of into RUN"
+    )
+    audit.add_argument(
+        "--matches", type=int, default=6, help="how many matches to cut (default: 6)"
+    )
+    audit.add_argument(
+        "--moments", type=int, default=6, help="at how many actions in each (default: 6)"
+    )
+    audit.add_argument("--seed", type=int, default=0, help="picks other matches and moments")
+
+    sub = add(_simulate)
+    sub.add_argument(
+        "--out", required=True, type=Path, metavar="FOLDER", help="a new or empty folder"
+    )
+    sub.add_argument("--matches", type=int, default=20, help="default: 20")
+    sub.add_argument("--minutes", type=float, default=45, help="in each half (default: 45)")
+    sub.add_argument("--seed", type=int, default=0)
+    sub.add_argument(
+        "--format",
+        choices=("wyscout", "statsbomb", "spadl", "tracking"),
+        default="wyscout",
+        help="statsbomb has 360 frames; tracking adds 25 Hz files to SPADL",
+    )
+    return parser
+
+
+def _train(arguments: Arguments) -> None:
+    """Fit, calibrate and evaluate a model."""
+    from pitchmamba.data import PitchMambaError
+    from pitchmamba.data.files import read_json
+    from pitchmamba.pipeline.report.tables import summary
+    from pitchmamba.pipeline.training.train import train
+
+    data = [word for word in arguments.words if "=" not in word or Path(word).exists()]
+    if not data:
+        raise PitchMambaError(f"DATA is missing: give {_DATA}.")
+    run = train(data, arguments.out, [word for word in arguments.words if word not in data])
+    if run.folder and (run.folder / "metrics.json").exists():
+        print(
+            f"{summary(read_json(run.folder / 'metrics.json'))}\n\nReport: {run.folder / 'report.html'}"
+        )
+
+
+def _predict(arguments: Arguments) -> None:
+    """Write one row of predictions for each action."""
+    from pitchmamba.data import PitchMambaError, load
+    from pitchmamba.pipeline.inference.table import match_tables, write_tables
+    from pitchmamba.pipeline.run import load_run
+
+    out = arguments.out
+    if out.suffix.lower() not in (".parquet", ".csv"):
+        raise PitchMambaError(f"{out}: expected a name that ends in .parquet or .csv.")
+    run, dataset = load_run(arguments.run), load(arguments.data)
+    if out.exists() and any(
+        out.samefile(file) for entry in dataset.entries for file in entry.source.files
+    ):
+        raise PitchMambaError(f"{out}: this is one of the data's own files. Choose another name.")
+    rows = write_tables(match_tables(run, dataset, arguments.level), out)
+    print(f"Wrote {rows:,} actions of {len(dataset)} matches to {out}")
+
+
+def _evaluate(arguments: Arguments) -> int:
+    """Audit a run, score it on held-out matches, and write metrics.json and report.html."""
+    from pitchmamba.pipeline import Audit, evaluate, load_run
+    from pitchmamba.pipeline.report.tables import summary
+
+    run = load_run(arguments.run)
+    options = {
+        "compare": arguments.compare,
+        "audit": not arguments.no_audit,
+        "trees": arguments.trees,
+        "out": arguments.out,
+    }
+    result = evaluate(run, arguments.data or None, **options)
+    print(summary(result))
+    verdict = Audit(**result["audit"] or {})
+    if result["audit"]:
+        print(f"\n{verdict}")
+    print(f"\nReport: {(arguments.out or run.output_folder) / 'report.html'}")
+    return 0 if verdict.passed else LEAK
+
+
+def _audit(arguments: Arguments) -> int:
+    """Check that no prediction sees its own future. Exits 1 on a leak."""
+    from pitchmamba.pipeline import audit
+
+    result = audit(
+        arguments.run, arguments.data or None, arguments.matches, arguments.moments, arguments.seed
+    )
+    print(result)
+    return 0 if result.passed else LEAK
+
+
+def _simulate(arguments: Arguments) -> None:
+    """Write a simulated league in a provider's layout, with its true probabilities."""
+    from pitchmamba.data.simulator import simulate
+
+    simulate(arguments.out, arguments.matches, arguments.minutes, arguments.seed, arguments.format)
+    print(f"Wrote {arguments.matches} simulated matches to {arguments.out}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,97 @@
+"""Baselines that are tables of counts: frequency, Markov and the nearest team-mate."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from pitchmamba.pipeline.evaluation.rows import MAX_CANDIDATES, padded, truths
+from pitchmamba.pipeline.graphs.batch import Batch
+from pitchmamba.pipeline.graphs.layout import LENGTH, N_RESULTS, N_TYPES, Array
+
+Forecast = dict[str, Array]
+
+_CLASSES = {"type": N_TYPES, "result": N_RESULTS, "next_type": N_TYPES, "score": 2, "concede": 2}
+_STATES = N_TYPES * 2 * 2 * 3 + 1
+_STRIPS = 6
+_PRIOR_ROWS = 5.0
+
+
+def _states(batch: Batch) -> dict[str, Array]:
+    """What the Markov baseline knows, as one index for each task."""
+    events, ended = batch.graphs.events, batch.graphs.endings
+    third = np.minimum(batch.graphs.spots["x"][:, 0] * 3 // LENGTH, 2)
+    before = (
+        events["previous_type"].argmax(1),
+        events["earlier_success"][:, 0],
+        events["earlier_same_team"][:, 0],
+        third,
+    )
+    opening = np.ravel_multi_index([part.astype(int) for part in before], (N_TYPES, 2, 2, 3))
+    opening = np.where(events["first"] > 0, _STATES - 1, opening)
+    result = np.where(ended["result_unknown"] > 0, N_RESULTS, ended["result"].argmax(1))
+    ending = ended["type"].argmax(1) * (N_RESULTS + 1) + result
+    return {task: ending if task == "next_type" else opening for task in _CLASSES}
+
+
+def _starts(batch: Batch) -> tuple[Array, Array]:
+    start = batch.frames.nodes.place[:, 0].numpy()
+    return start, np.minimum(start[:, 0] * _STRIPS // LENGTH, _STRIPS - 1).astype(int)
+
+
+def _by_distance(batch: Batch) -> Array:
+    """Candidates come nearest first, so the rank is the column."""
+    return np.arange(MAX_CANDIDATES) < batch.graphs.notes["teammates"][:, None]
+
+
+def fit_baselines(batches: Iterable[Batch]) -> dict[str, Any]:
+    counts = {task: np.zeros((_STATES, classes), int) for task, classes in _CLASSES.items()}
+    ranks, moves = np.zeros((2, MAX_CANDIDATES), int), np.zeros((_STRIPS, 2))
+    for batch in batches:
+        truth, (start, strip) = truths(batch), _starts(batch)
+        for task, state in _states(batch).items():
+            np.add.at(counts[task], (state[truth[task] >= 0], truth[task][truth[task] >= 0]), 1)
+        passed = (truth["receiver"] >= 0) & (truth["receiver"] < MAX_CANDIDATES)
+        np.add.at(ranks[0], truth["receiver"][passed], 1)
+        ranks[1] += _by_distance(batch)[passed].sum(0)
+        gain = truth["pass_end"][:, 0] - start[:, 0]
+        np.add.at(moves, strip, np.stack([np.nan_to_num(gain), ~np.isnan(gain)], 1))
+    return {
+        name: table.tolist() for name, table in (counts | {"ranks": ranks, "moves": moves}).items()
+    }
+
+
+class Baselines:
+    def __init__(self, tables: dict[str, Any]):
+        self.tables = {name: np.array(table) for name, table in tables.items()}
+
+    def forecasts(self, batch: Batch) -> dict[str, Forecast]:
+        size, exists, (start, strip) = len(batch.labels), _by_distance(batch), _starts(batch)
+        frequency, markov = {}, {}
+        for task, state in _states(batch).items():
+            overall = _shares(self.tables[task].sum(0) + 0.5)
+            frequency[task] = np.tile(overall, (size, 1))
+            markov[task] = _shares(self.tables[task][state] + _PRIOR_ROWS * overall)
+        frequency |= {"receiver": _shares(exists), "end": start, "pass_end": start}
+        frequency["next_start"] = batch.endings.anchor.numpy()
+
+        passes = padded((1.5 * batch.graphs.nodes["passes_from_carrier"][:, 1:]) ** 2)
+        gain, count = self.tables["moves"][strip].T
+        markov["receiver"] = _shares((passes + 2) * exists)
+        markov["pass_end"] = start + np.outer(gain / (count + 1), (1, 0))
+
+        picked, offered = self.tables["ranks"]
+        # Never rising with distance, so that its first choice is always the nearest.
+        by_rank = np.minimum.accumulate((picked + 0.1) / (offered + 1)) * 0.999 ** np.arange(
+            MAX_CANDIDATES
+        )
+        nearest = np.where(exists[:, :1], batch.frames.nodes.place[:, 1].numpy(), start)
+        return {
+            "frequency": frequency,
+            "Markov": markov,
+            "nearest team-mate": {"receiver": _shares(by_rank * exists), "pass_end": nearest},
+        }
+
+
+def _shares(weights: Array) -> Array:
+    return (weights / np.maximum(weights.sum(-1, keepdims=True), 1e-12)).astype(np.float32)

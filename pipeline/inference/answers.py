@@ -1,0 +1,180 @@
+"""Calibrated answers to both questions, with each link's earlier links summed out.
+
+Sums over classes are exact. Places, results and gaps are summed over the pairs of type and player
+that have a chance above ``NEGLIGIBLE``, and each pair fades in, so answers never jump.
+
+F frames, T types, C candidates, O options.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pitchmamba.data import spadl
+from pitchmamba.models.heads import Following, Opening, Options, Placed, Placement
+from pitchmamba.models.inputs import CANDIDATE
+from pitchmamba.models.network import Network
+from pitchmamba.pipeline.inference.calibration import Calibration
+from pitchmamba.pipeline.inference.places import Places
+
+NEGLIGIBLE = 5e-4
+_OPEN = slice(0, len(spadl.OPEN_PASSES))  # SPADL lists passes and crosses first
+
+
+class _Pairs(NamedTuple):
+    """The pairs worth evaluating, sorted by frame."""
+
+    rows: Tensor
+    index: tuple[Tensor, ...]
+    placed: Placed
+    anchor: Tensor
+
+    @classmethod
+    def evaluate(cls, head: Placement, options: Options, chances: Tensor) -> "_Pairs":
+        """``chances``: (F, T, O)."""
+        index = (chances > NEGLIGIBLE).nonzero(as_tuple=True)
+        return cls(index[0], index, head(options, *index), options.anchor)
+
+    def weights(self, chances: Tensor) -> Tensor:
+        chance = chances[self.index]
+        weight = torch.minimum(chance, 2 * (chance - NEGLIGIBLE)).clamp(min=0)
+        return weight / self.total(weight)[self.rows]
+
+    def total(self, values: Tensor) -> Tensor:
+        return values.new_zeros(len(self.anchor), *values.shape[1:]).index_add_(
+            0, self.rows, values
+        )
+
+    def places(self, chances: Tensor, link: str, calibration: Calibration) -> Places:
+        mixture = calibration.apply(link, self.placed.place)
+        return Places.of(self.rows, self.weights(chances), mixture, self.anchor)
+
+    def classes(self, chances: Tensor, link: str, calibration: Calibration) -> Tensor:
+        given = calibration.apply(link, self.placed.last).softmax(-1)
+        return self.total(given * self.weights(chances)[:, None])
+
+
+@dataclass
+class FirstAnswer:
+    """What will the player on the ball do?"""
+
+    network: Network
+    opening: Opening
+    calibration: Calibration
+
+    @cached_property
+    def type(self) -> Tensor:
+        """(F, T)"""
+        return self._logits("type").softmax(-1)
+
+    @cached_property
+    def receiver_given_type(self) -> Tensor:
+        """(F, T, CANDIDATE + C)"""
+        fate = self._logits("fate").softmax(-1)
+        return torch.cat([fate[..., :CANDIDATE], fate[..., CANDIDATE:] * self._pick], -1)
+
+    @cached_property
+    def joint(self) -> Tensor:
+        return self.type[..., None] * self.receiver_given_type
+
+    @cached_property
+    def pass_receiver(self) -> Tensor:
+        """(F, C), given a pass or cross completed to a candidate."""
+        completed = self._logits("fate")[:, _OPEN].log_softmax(-1)[..., CANDIDATE]
+        kinds = (self._logits("type")[:, _OPEN] + completed).softmax(-1)
+        return (kinds[..., None] * self._pick[:, _OPEN]).sum(1)
+
+    @cached_property
+    def end(self) -> Places:
+        return self._pairs.places(self.joint, "end", self.calibration)
+
+    @cached_property
+    def pass_end(self) -> Places:
+        return self._pairs.places(self._given_pass, "end", self.calibration)
+
+    @cached_property
+    def result(self) -> Tensor:
+        return self._pairs.classes(self.joint, "result_marginal", self.calibration)
+
+    @cached_property
+    def value(self) -> Tensor:
+        """(F, 2): scoring and conceding."""
+        return self._logits("value").sigmoid()
+
+    @cached_property
+    def _pick(self) -> Tensor:
+        return self._logits("pick").softmax(-1)
+
+    @cached_property
+    def _given_pass(self) -> Tensor:
+        chances = torch.zeros_like(self.joint)
+        kinds = self._logits("type")[:, _OPEN].softmax(-1)
+        chances[:, _OPEN] = kinds[..., None] * self.receiver_given_type[:, _OPEN]
+        return chances
+
+    @cached_property
+    def _pairs(self) -> _Pairs:
+        chances = torch.maximum(self.joint, self._given_pass)
+        return _Pairs.evaluate(self.network.opening_heads.placement, self.opening.options, chances)
+
+    def _logits(self, link: str) -> Tensor:
+        return self.calibration.apply(link, getattr(self.opening, link))
+
+
+@dataclass
+class SecondAnswer:
+    """What happens next?"""
+
+    network: Network
+    following: Following
+    calibration: Calibration
+
+    @cached_property
+    def side(self) -> Tensor:
+        """(F, 2): the same team, and the other."""
+        return self.calibration.apply("next_side", self.following.side).softmax(-1)
+
+    @cached_property
+    def actor(self) -> Tensor:
+        """(F, O)"""
+        given = self.calibration.apply("next_actor", self.following.actor).softmax(-1)
+        return (self.side[..., None] * given).sum(1)
+
+    @cached_property
+    def type_given_actor(self) -> Tensor:
+        """(F, O, T)"""
+        sides = self.following.actor.argmax(1)
+        options = torch.arange(sides.shape[1], device=sides.device).expand_as(sides)
+        logits = self.network.ending_heads.next_type(self.following, sides, options)
+        return self.calibration.apply("next_type", logits).softmax(-1)
+
+    @cached_property
+    def joint(self) -> Tensor:
+        """(F, T, O)"""
+        return (self.actor[..., None] * self.type_given_actor).mT
+
+    @cached_property
+    def type(self) -> Tensor:
+        return self.joint.sum(-1)
+
+    @cached_property
+    def start(self) -> Places:
+        return self._pairs.places(self.joint, "next_start", self.calibration)
+
+    @cached_property
+    def gap(self) -> Tensor:
+        """(F, bins)"""
+        return self._pairs.classes(self.joint, "next_gap_marginal", self.calibration)
+
+    @cached_property
+    def value(self) -> Tensor:
+        return self.calibration.apply("value_after", self.following.value).sigmoid()
+
+    @cached_property
+    def _pairs(self) -> _Pairs:
+        return _Pairs.evaluate(
+            self.network.ending_heads.placement, self.following.options, self.joint
+        )

@@ -1,0 +1,1 @@
+"""An evaluation as text, plots and one HTML page."""

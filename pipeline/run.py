@@ -1,0 +1,144 @@
+"""A trained model with all that it needs to predict, and the folder that stores it.
+
+The folder holds ``weights.safetensors`` and ``run.json``. Loading it unpickles nothing.
+"""
+
+import dataclasses
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import orjson
+import safetensors.torch
+import torch
+
+from pitchmamba.data import Dataset, Match, PitchMambaError, load
+from pitchmamba.data.files import atomically, check_file, expecting, read_json
+from pitchmamba.models.network import Network
+from pitchmamba.pipeline.config import Config, from_dict
+from pitchmamba.pipeline.graphs.batch import Batch, Featuriser, to_device
+from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
+from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device
+from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
+from pitchmamba.pipeline.inference.calibration import Calibration
+from pitchmamba.pipeline.training.split import Member, Split
+
+FORMAT_VERSION = 1
+PRETRAINED = "pretrained"
+_SHIPPED = Path(__file__).parent / PRETRAINED
+
+
+@dataclass
+class Run:
+    config: Config
+    vocabulary: Vocabulary
+    network: Network
+    split: Split
+    calibration: Calibration = field(default_factory=Calibration)
+    #: The count tables of the simple baselines, fitted on the training matches.
+    baselines: dict[str, Any] = field(default_factory=dict)
+    #: How it was trained: the data's names, the losses by epoch, the kernel and the precision.
+    record: dict[str, Any] = field(default_factory=dict)
+    folder: Path | None = None
+
+    def __repr__(self) -> str:
+        return f"Run({self.name})"
+
+    @property
+    def name(self) -> str:
+        return self.folder.name if self.folder else "model"
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.event_input.weight.device
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.folder == _SHIPPED
+
+    @property
+    def output_folder(self) -> Path:
+        """Where its reports go. The package's own weights are not a place to write."""
+        return self.folder if self.folder and not self.is_shipped else Path("runs") / self.name
+
+    def data_or(self, data: Any) -> Dataset:
+        """Load ``data``, or if that is None, what the run was trained on."""
+        if data is None and (not self.record["data"] or self.is_shipped):
+            raise PitchMambaError(f"{self.name}: its data is not at hand, so name the data to use.")
+        return load(self.record["data"] if data is None else data)
+
+    @cached_property
+    def featuriser(self) -> Featuriser:
+        return Featuriser(self.config.graph, self.config.model.frame, self.vocabulary)
+
+    def batch(self, match: Match) -> Batch:
+        """One whole match, as it is predicted."""
+        return self.featuriser.batch(self.featuriser.prepare(match).periods())
+
+    @torch.no_grad()
+    def answer(self, batch: Batch) -> tuple[FirstAnswer, SecondAnswer]:
+        keep_freed_memory()
+        opening, following = self.network(*(to_device(part, self.device) for part in batch[:2]))
+        return FirstAnswer(self.network, opening, self.calibration), SecondAnswer(
+            self.network, following, self.calibration
+        )
+
+    def save(self, folder: Path) -> None:
+        """``run.json`` comes last, so a folder that has it is whole."""
+        with atomically(folder / "weights.safetensors") as scratch:
+            scratch.write_bytes(
+                safetensors.torch.save({k: v.cpu() for k, v in self.network.state_dict().items()})
+            )
+        parts = {
+            "config": self.config,
+            "vocabulary": self.vocabulary,
+            "calibration": self.calibration,
+            "split": self.split,
+        }
+        document = {"format_version": FORMAT_VERSION, "record": self.record}
+        document |= {name: dataclasses.asdict(part) for name, part in parts.items()}  # type: ignore[call-overload]
+        with atomically(folder / "run.json") as scratch:
+            scratch.write_bytes(orjson.dumps(document | {"baselines": self.baselines}))
+        self.folder = folder
+
+
+def load_run(run: Run | str | os.PathLike[str]) -> Run:
+    """Open a run folder, or the weights that ship with the package for ``"pretrained"``."""
+    if isinstance(run, Run):
+        return run
+    folder = _SHIPPED if run == PRETRAINED else Path(run).expanduser()
+    description, weights = folder / "run.json", folder / "weights.safetensors"
+    if not description.exists():
+        cause = (
+            "its training has not finished"
+            if (folder / "unfinished").exists()
+            else "run.json is missing"
+        )
+        raise PitchMambaError(f"{run}: not a run folder, since {cause}.")
+    document = read_json(description)
+    with expecting("a run's description", description):
+        if document["format_version"] != FORMAT_VERSION:
+            raise PitchMambaError(
+                f"{description}: format version {document['format_version']}, and this pitchmamba "
+                f"reads version {FORMAT_VERSION}. Upgrade pitchmamba."
+            )
+        config = from_dict(Config, document["config"])
+        vocabulary = Vocabulary(**{k: tuple(v) for k, v in document["vocabulary"].items()})
+        split = Split(**{k: tuple(Member(**m) for m in v) for k, v in document["split"].items()})
+        rest = Calibration(**document["calibration"]), document["baselines"], document["record"]
+    network = new_network(config, vocabulary)
+    check_file(weights)
+    try:
+        network.load_state_dict(safetensors.torch.load(weights.read_bytes()))
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        raise PitchMambaError(f"{weights}: truncated, or not this run's weights.") from error
+    network.to(pick_device()).eval().requires_grad_(False)
+    return Run(config, vocabulary, network, split, *rest, folder)
+
+
+def new_network(config: Config, vocabulary: Vocabulary) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        return Network(config.model, Featuriser(config.graph, config.model.frame, vocabulary).sizes)

@@ -1,0 +1,198 @@
+"""From data to a calibrated run folder."""
+
+import dataclasses
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import torch
+
+from pitchmamba.data import Dataset, PitchMambaError, load
+from pitchmamba.data.files import atomically, read_json
+from pitchmamba.models.backend import kernel_name
+from pitchmamba.pipeline.config import Config, compose
+from pitchmamba.pipeline.evaluation.baselines import fit_baselines
+from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
+from pitchmamba.pipeline.hardware import pick_device, pick_precision
+from pitchmamba.pipeline.run import Run, load_run, new_network
+from pitchmamba.pipeline.training.calibrate import calibrate
+from pitchmamba.pipeline.training.loader import Periods
+from pitchmamba.pipeline.training.split import TEST, TRAIN, VALIDATION, Member, Split, make_split
+from pitchmamba.pipeline.training.tracking import Tracker
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    data: Any, out: str | os.PathLike[str], overrides: Sequence[str] = (), report: bool = True
+) -> Run:
+    """Fit, calibrate and evaluate. ``overrides`` are Hydra's, such as ``"trainer.max_epochs=3"``.
+
+    An interrupted run in ``out`` resumes, and a finished one is never overwritten.
+    """
+    folder, config = Path(out).expanduser(), compose(overrides)
+    unfinished = folder / "unfinished"
+    start = load_run(config.init) if config.init else None
+    if start:
+        config = compose(overrides, start.config)
+    pick_device(config.trainer.accelerator)
+    if folder.exists() and not unfinished.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise PitchMambaError(
+            f"{folder}: already exists. Choose another folder, or delete this one."
+        )
+    dataset = load(data)
+    for cause, count in dataset.repairs.items():
+        log.info("%s: %s", cause[0].upper() + cause[1:], f"{count:,}")
+    split = make_split(
+        dataset, config.split, (*start.split.members, *start.split.inherited) if start else ()
+    )
+    run = _untrained(config, split, split.select(dataset, TRAIN), start)
+    periods = _periods(run, dataset)
+    tracker = _claim(unfinished, config, dataset)
+    log.info(
+        "%s%d matches train, %d validate and %d test.",
+        "Simulated data: " if any(info.simulated for info in dataset.infos) else "",
+        *(split.count(part) for part in (TRAIN, VALIDATION, TEST)),
+    )
+    if not (folder / "run.json").exists():
+        if not _fit(run, dataset, periods, unfinished / "fit.ckpt", tracker):
+            return run  # one of the further processes of a distributed run
+        run.record |= {"mlflow_run_id": tracker.run_id}
+        if config.split.refit:
+            run = _refit(run, dataset, start, unfinished / "refit.ckpt")
+        run.save(folder)
+    del periods
+    run = load_run(folder)
+    if report and run.split.count(TEST):
+        from pitchmamba.pipeline.evaluation.evaluate import evaluate
+
+        evaluate(run, dataset, audit=False)
+    else:
+        tracker.finish([folder / "run.json"], {})
+    shutil.rmtree(unfinished)
+    return run
+
+
+def _untrained(config: Config, split: Split, matches: Dataset, start: Run | None) -> Run:
+    vocabulary = Vocabulary.fit(matches, config.graph.min_actions)
+    old = start.vocabulary if start else Vocabulary()
+    pairs = (old.players, vocabulary.players), (old.teams, vocabulary.teams)
+    vocabulary = Vocabulary(*(tuple(dict.fromkeys(known + new)) for known, new in pairs))
+    network = new_network(config, vocabulary)
+    if start:
+        _inherit(network.state_dict(), start.network.state_dict())
+    inherited = {"players": len(old.players), "teams": len(old.teams)}
+    return Run(config, vocabulary, network, split, record={"inherited_ids": inherited})
+
+
+def _inherit(weights: dict[str, torch.Tensor], old: dict[str, torch.Tensor]) -> None:
+    """Copy the old weights in. New players, teams and features start at zero, like strangers."""
+    for name in weights.keys() | old.keys():
+        grows = name.endswith(".table") or name == "event_input.weight"
+        fits = (
+            name in weights
+            and name in old
+            and all(
+                new == was or (grows and new > was)
+                for new, was in zip(weights[name].shape, old[name].shape, strict=True)
+            )
+        )
+        if not fits:
+            raise PitchMambaError(f"init: its weights do not fit these model settings, at {name}.")
+        weights[name].zero_()[tuple(map(slice, old[name].shape))] = old[name].cpu()
+
+
+def _periods(run: Run, dataset: Dataset) -> tuple[Periods, Periods | None]:
+    settings, held_out = run.config.trainer, run.split.select(dataset, VALIDATION)
+    size = settings.periods_per_batch
+    training = Periods(
+        run.split.select(dataset, TRAIN), run.featuriser, size, settings, run.config.seed
+    )
+    return training, Periods(held_out, run.featuriser, size) if len(held_out) else None
+
+
+def _claim(unfinished: Path, config: Config, dataset: Dataset) -> Tracker:
+    """Mark the folder as this run's, or check that it is, so that only the same run resumes."""
+    settings = dataclasses.asdict(config)
+    del settings["trainer"]["progress"], settings["tracking"]
+    matches = [(info.key, info.fingerprint, info.actions, info.frames) for info in dataset.infos]
+    digest = hashlib.sha256(orjson.dumps([settings, matches])).hexdigest()
+    claim = unfinished / "claim.json"
+    earlier = read_json(claim) if claim.exists() else {"digest": digest, "mlflow_run_id": None}
+    if earlier["digest"] != digest:
+        raise PitchMambaError(
+            f"{unfinished.parent}: holds an unfinished run with other data or settings. Repeat its "
+            "command to resume it, or choose another folder."
+        )
+    unfinished.parent.parent.mkdir(parents=True, exist_ok=True)
+    leads = not any(int(os.environ.get(rank, 0)) for rank in ("LOCAL_RANK", "NODE_RANK", "RANK"))
+    tracker = Tracker(config, unfinished.parent, earlier["mlflow_run_id"], leads)
+    if leads:
+        with atomically(claim) as scratch:
+            scratch.write_bytes(orjson.dumps({"digest": digest, "mlflow_run_id": tracker.run_id}))
+    return tracker
+
+
+def _fit(
+    run: Run,
+    dataset: Dataset,
+    periods: tuple[Periods, Periods | None],
+    checkpoint: Path,
+    tracker: Tracker | None,
+) -> bool:
+    """Fit the weights and baselines, and calibrate. False in all but the first process."""
+    from pitchmamba.pipeline.training.fit import fit
+
+    training, settings = periods[0], run.config.trainer
+    matches = range(len(training.matches))
+    if not run.config.init:
+        gaps = np.concatenate(
+            [np.diff(training.prepared(i).messages.openings["seconds"]) for i in matches[:300]]
+        )
+        run.network.temporal.typical_gap_s.fill_(
+            max(0.1, float(np.median(gaps))) if len(gaps) else 1
+        )
+    history = fit(
+        run.network,
+        run.config,
+        *periods,
+        checkpoint,
+        lambda e: tracker and tracker.metrics(e, int(e["epoch"])),
+    )
+    if history is None:
+        return False
+    device = pick_device(settings.accelerator)
+    run.network.to(device).requires_grad_(False)
+    if periods[1]:
+        run.calibration = calibrate(run, periods[1].matches)
+    run.baselines = fit_baselines(
+        run.featuriser.batch(training.prepared(i).periods()) for i in matches
+    )
+    run.record |= {
+        "version": version("pitchmamba"),
+        "data": list(dataset.names),
+        "simulated": any(info.simulated for info in dataset.infos),
+        "actions": int(training.lengths.sum()),
+        "parameters": sum(p.numel() for p in run.network.parameters()),
+        "device": device.type,
+        "kernel": kernel_name(device),
+        "precision": pick_precision(settings),
+        "history": history,
+    }
+    return True
+
+
+def _refit(run: Run, dataset: Dataset, start: Run | None, checkpoint: Path) -> Run:
+    """Fit again on every match. Nothing is left to calibrate on, so the first fit's calibration stays."""
+    split = Split(tuple(Member.of(info, TRAIN) for info in dataset.infos), run.split.inherited)
+    whole = _untrained(run.config, split, dataset, start)
+    whole.calibration, whole.record = run.calibration, run.record
+    _fit(whole, dataset, _periods(whole, dataset), checkpoint, None)
+    return whole
