@@ -9,7 +9,7 @@ READY := $(VENV)/.installed
 # Without DATA on the command line, a run is scored on the data that it was trained on.
 GIVEN_DATA := $(if $(filter file,$(origin DATA)),,"$(DATA)")
 
-.PHONY: help install train predict evaluate test lint format
+.PHONY: help install train predict evaluate audit bench study test lint format
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -28,8 +28,17 @@ train: $(READY) ## Fit, calibrate and evaluate on DATA (default: a simulated lea
 predict: $(READY) ## Write RUN's predictions for DATA to RUN/predictions.parquet
 	$(BIN)/pitchmamba predict "$(RUN)" "$(DATA)" --out "$(RUN)/predictions.parquet" $(ARGS)
 
-evaluate: $(READY) ## Score RUN and write its report
-	$(BIN)/pitchmamba evaluate "$(RUN)" $(GIVEN_DATA) $(ARGS)
+evaluate: $(READY) ## Audit RUN, score it against all baselines and write its report
+	$(BIN)/pitchmamba evaluate "$(RUN)" $(GIVEN_DATA) --trees $(ARGS)
+
+audit: $(READY) ## Check RUN for leaks, on the raw feed
+	$(BIN)/pitchmamba audit "$(RUN)" $(GIVEN_DATA) $(ARGS)
+
+bench: $(READY) ## Time training against the baseline, and every interface
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+study: $(READY) ## Run the grid of variants (hours; it resumes)
+	$(BIN)/pitchmamba study $(ARGS)
 
 test: $(READY) ## Run the tests
 	$(BIN)/pytest $(ARGS)

@@ -34,8 +34,9 @@ trainer:
   patience: 4 # epochs without a better validation loss
   periods_per_batch: 2
   learning_rate: 0.012
-  weight_decay: 0.05
+  weight_decay: 0.1
   identity_decay: 0.05
+  averaging_epochs: 1.5 # how far back the running average of the weights reaches
   mirror: 0.5 # the share of periods reflected across the long axis
   strangers: 0.15 # the share of players and teams shown without their embedding
   memory: null # train on runs of this many actions, but predict on whole periods

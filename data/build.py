@@ -142,7 +142,7 @@ def turned(rows: pl.Expr, *names: str) -> list[pl.Expr]:
 
 def ending_clearances(actions: pl.DataFrame) -> pl.DataFrame:
     """End each clearance where the next action starts, as socceraction does."""
-    clearance = pl.col("type_id") == spadl.TYPES.index("clearance")
+    clearance = pl.col("type_id") == spadl.CLEARANCE
     ends = {
         f"end_{axis}": pl.when(clearance)
         .then(pl.col(f"start_{axis}").shift(-1))
@@ -180,13 +180,9 @@ def _split_by_moment(actions: pl.DataFrame) -> pl.DataFrame:
     derived = pl.col("derived").fill_null(False)
     # Null would name an offside as surely as the result itself, so it reads as a failure.
     recorded = pl.coalesce("known_result_id", result.replace(spadl.OFFSIDE, spadl.FAIL))
-    result_known = (
-        ~derived & pl.col("result_late").ne_missing(True) & (kind != spadl.TYPES.index("goalkick"))
-    )
+    result_known = ~derived & pl.col("result_late").ne_missing(True) & (kind != spadl.GOAL_KICK)
     has_end = pl.col("end_x").is_not_null() & pl.col("end_y").is_not_null()
-    end_known = (
-        ~derived & pl.col("end_late").ne_missing(True) & (kind != spadl.TYPES.index("clearance"))
-    )
+    end_known = ~derived & pl.col("end_late").ne_missing(True) & (kind != spadl.CLEARANCE)
     completed = kind.is_in(spadl.PASSES) & (result == spadl.SUCCESS)
     next_by_teammate = (
         (pl.col("team_id").shift(-1) == pl.col("team_id"))
@@ -212,8 +208,9 @@ def _split_by_moment(actions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_actors(players: pl.DataFrame, actions: pl.DataFrame, where: str) -> pl.DataFrame:
-    """The team sheets, and anyone who acts without being on them."""
-    actors = actions.select("team_id", "player_id").unique(maintain_order=True)
+    """The team sheets, and anyone who acts or receives without being on them."""
+    named = (actions.select("team_id", player_id=c) for c in ("player_id", "recipient_id"))
+    actors = pl.concat(named).unique(maintain_order=True)
     players = (
         pl.concat([players, conform(actors, PLAYERS)])
         .drop_nulls("player_id")

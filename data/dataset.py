@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from pitchmamba.data import cache
-from pitchmamba.data.errors import PitchMambaError
+from pitchmamba.data.errors import PitchMambaError, unknown
 from pitchmamba.data.feed import Feed, Source
 from pitchmamba.data.match import Match, MatchInfo
 
@@ -68,6 +68,19 @@ class Dataset:
         for info in self.infos:
             total.update(info.repairs)
         return dict((+total).most_common())
+
+    def match(self, game_id: object) -> Match:
+        """The match with this id, or else ``provider:id``, or this title."""
+        found = [
+            e for e in self.entries if str(game_id) in (e.info.game_id, e.info.key, e.info.title)
+        ]
+        if len(found) > 1:
+            raise PitchMambaError(
+                f"{game_id} could be any of {', '.join(e.info.key for e in found[:5])}."
+            )
+        if not found:
+            raise unknown("match", game_id, {info.game_id: info.title for info in self.infos})
+        return found[0].load()
 
     def subset(self, entries: Iterable[Entry]) -> "Dataset":
         return replace(self, entries=tuple(entries))

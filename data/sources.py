@@ -33,7 +33,7 @@ def load(data: Any, jobs: int = -1) -> Dataset:
     if isinstance(data, Dataset):
         return data
     parts = list(data) if isinstance(data, list | tuple) else [data]
-    sources = [source for part in parts for source in _sources(part)]
+    sources = [source for part in parts for source in find_sources(part)]
     named = all(isinstance(part, str | os.PathLike) for part in parts)
     return ingest(sources, tuple(map(_name, parts)) if named else (), jobs)
 
@@ -45,7 +45,7 @@ def with_tracking(
     home_attacks_right: dict[int, bool] | None = None,
 ) -> Source:
     """Pair one match's events with a kloppy tracking data set, for ``load``. Settings are by period."""
-    if len(sources := _sources(events)) != 1:
+    if len(sources := find_sources(events)) != 1:
         raise PitchMambaError(
             f"{events}: holds {len(sources)} matches, expected the tracked one alone."
         )
@@ -57,7 +57,8 @@ def _name(part: str | os.PathLike[str]) -> str:
     return str(path.resolve()) if path.exists() else str(part)
 
 
-def _sources(part: Any) -> list[Source]:
+def find_sources(part: Any) -> list[Source]:
+    """Where the raw feeds are, without converting them."""
     if hasattr(part, "feeds"):
         return [part]
     if type(part).__name__ == "EventDataset":

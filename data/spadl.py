@@ -49,3 +49,5 @@ SET_PIECE_PASSES = type_ids(
 PASSES = OPEN_PASSES + SET_PIECE_PASSES
 SHOTS = type_ids("shot", "shot_penalty", "shot_freekick")
 RESTARTS = SET_PIECE_PASSES + type_ids("shot_penalty", "shot_freekick")
+# socceraction reads a goal kick's result and a clearance's end off the next action.
+GOAL_KICK, CLEARANCE = type_ids("goalkick", "clearance")

@@ -74,7 +74,8 @@ class Network(nn.Module):
         """Pose both questions for whole sequences."""
         seen = self.see(frames)
         state = self.settle(self.temporal(seen.token, frames.lengths, frames.gap_s))
-        return self.opening(state, seen, frames), self.following(state, seen, endings)
+        opening = self.opening_heads(state, seen.nodes, frames.nodes, frames.candidates)
+        return opening, self.following(state, seen, endings)
 
     def see(self, frames: Frames) -> Seen:
         nodes = frames.nodes
@@ -109,9 +110,6 @@ class Network(nn.Module):
     def settle(self, remembered: Tensor) -> Tensor:
         """The state (F, W) that both questions read, from the temporal stack's output."""
         return self.dropout(self.norm(self.after(remembered)))
-
-    def opening(self, state: Tensor, seen: Seen, frames: Frames) -> Opening:
-        return self.opening_heads(state, seen.nodes, frames.nodes, frames.candidates)
 
     def following(self, state: Tensor, seen: Seen, endings: Endings) -> Following:
         return self.ending_heads(state, seen.people, seen.roster, endings)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pitchmamba.pipeline.graphs.custom import feature
     from pitchmamba.pipeline.graphs.pyg import to_pyg
     from pitchmamba.pipeline.inference.table import location_grids, predict
+    from pitchmamba.pipeline.live.predictor import Live
+    from pitchmamba.pipeline.live.replay import replay
     from pitchmamba.pipeline.run import Run, load_run
     from pitchmamba.pipeline.training.train import train
 
@@ -21,11 +23,14 @@ _MODULES = {
     "graphs.custom": ("feature",),
     "graphs.pyg": ("to_pyg",),
     "inference.table": ("location_grids", "predict"),
+    "live.predictor": ("Live",),
+    "live.replay": ("replay",),
     "run": ("Run", "load_run"),
     "training.train": ("train",),
 }
 __all__ = [
     "Audit",
+    "Live",
     "Run",
     "audit",
     "evaluate",
@@ -33,6 +38,7 @@ __all__ = [
     "load_run",
     "location_grids",
     "predict",
+    "replay",
     "to_pyg",
     "train",
 ]

@@ -106,6 +106,51 @@ def _parser() -> argparse.ArgumentParser:
         default="wyscout",
         help="statsbomb has 360 frames; tracking adds 25 Hz files to SPADL",
     )
+
+    sub = add(_live)
+    sub.add_argument("run", metavar="RUN", help=_RUN)
+    sub.add_argument(
+        "--state", type=Path, metavar="FILE", help="restore from here, and save here at the end"
+    )
+
+    sub = add(_replay)
+    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    sub.add_argument("--match", metavar="ID", help="by default, every match in turn")
+
+    sub = add(_bench)
+    sub.add_argument(
+        "words",
+        nargs="*",
+        metavar="[PROTOCOL ...] [key=value ...]",
+        help="openstarlab, openstarlab-full or lem; by default all three",
+    )
+    sub.add_argument(
+        "--data",
+        type=Path,
+        metavar="FOLDER",
+        help="holds wyscout-england and the other leagues; by default they are downloaded",
+    )
+    sub.add_argument(
+        "--out", type=Path, default=Path("runs/bench"), metavar="FOLDER", help="default: runs/bench"
+    )
+
+    sub = add(_study)
+    sub.add_argument(
+        "grid",
+        nargs="?",
+        default="full",
+        metavar="GRID",
+        help="a YAML file, or full (the default), short or demo",
+    )
+    sub.add_argument(
+        "--data",
+        type=Path,
+        metavar="FOLDER",
+        help="holds the grid's data sets by name; by default they are downloaded",
+    )
+    sub.add_argument(
+        "--out", type=Path, default=Path("runs/study"), metavar="FOLDER", help="default: runs/study"
+    )
     return parser
 
 
@@ -182,6 +227,47 @@ def _simulate(arguments: Arguments) -> None:
 
     simulate(arguments.out, arguments.matches, arguments.minutes, arguments.seed, arguments.format)
     print(f"Wrote {arguments.matches} simulated matches to {arguments.out}")
+
+
+def _live(arguments: Arguments) -> int:
+    """Answer JSON-lines messages from standard input, one line out for each line in."""
+    from pitchmamba.pipeline.live.serve import serve
+
+    return (
+        BAD_INPUT
+        if serve(arguments.run, sys.stdin.buffer, sys.stdout.buffer, arguments.state)
+        else 0
+    )
+
+
+def _replay(arguments: Arguments) -> None:
+    """Write matches as the JSON-lines messages that the live command takes."""
+    import orjson
+
+    from pitchmamba.data import load
+    from pitchmamba.pipeline.live.replay import replay
+
+    dataset = load(arguments.data)
+    for match in [dataset.match(arguments.match)] if arguments.match else dataset:
+        sys.stdout.buffer.writelines(orjson.dumps(message) + b"\n" for message in replay(match))
+
+
+def _bench(arguments: Arguments) -> None:
+    """Train and score the model under the protocols that its peers published."""
+    from pitchmamba.pipeline.research.bench import bench
+
+    names, overrides = (
+        [word for word in arguments.words if ("=" in word) == sign] for sign in (False, True)
+    )
+    for table in bench(names, arguments.data, arguments.out, overrides):
+        print(f"\n{table}")
+
+
+def _study(arguments: Arguments) -> None:
+    """Run a grid of variants, resuming if it was stopped, and write its tables and plots."""
+    from pitchmamba.pipeline.research.study import study
+
+    print(study(arguments.grid, arguments.out, arguments.data).read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

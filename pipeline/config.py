@@ -47,6 +47,7 @@ class TrainerConfig:
     learning_rate: float
     weight_decay: float
     identity_decay: float
+    averaging_epochs: float
     mirror: float
     strangers: float
     memory: int | None
@@ -88,7 +89,7 @@ _ONE_OF = {
 _SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers)"
 _MAY_BE_ZERO = (
     r"seed|model\.frame\.(m|s|lags|node_layers|node_hidden|return_steps)|graph\.min_actions"
-    r"|trainer\.(.*_decay|loss\..*)"
+    r"|trainer\.(.*_decay|averaging_epochs|loss\..*)"
 )
 
 

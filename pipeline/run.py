@@ -4,6 +4,7 @@ The folder holds ``weights.safetensors`` and ``run.json``. Loading it unpickles 
 """
 
 import dataclasses
+import hashlib
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -70,6 +71,14 @@ class Run:
         return load(self.record["data"] if data is None else data)
 
     @cached_property
+    def digest(self) -> str:
+        """Tells these weights from any others."""
+        return hashlib.sha256(self._weights()).hexdigest()
+
+    def _weights(self) -> bytes:
+        return safetensors.torch.save({k: v.cpu() for k, v in self.network.state_dict().items()})
+
+    @cached_property
     def featuriser(self) -> Featuriser:
         return Featuriser(self.config.graph, self.config.model.frame, self.vocabulary)
 
@@ -88,9 +97,7 @@ class Run:
     def save(self, folder: Path) -> None:
         """``run.json`` comes last, so a folder that has it is whole."""
         with atomically(folder / "weights.safetensors") as scratch:
-            scratch.write_bytes(
-                safetensors.torch.save({k: v.cpu() for k, v in self.network.state_dict().items()})
-            )
+            scratch.write_bytes(self._weights())
         parts = {
             "config": self.config,
             "vocabulary": self.vocabulary,

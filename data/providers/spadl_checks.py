@@ -142,7 +142,7 @@ def share_one_direction(games: list[pl.DataFrame], otherwise: bool | None = None
             for place in (lambda value, size: value, lambda value, size: size - value)
         )
         handed_over = (pl.col("team_id") != pl.col("team_id").shift(-1)) & (
-            pl.col("type_id") != spadl.TYPES.index("clearance")
+            pl.col("type_id") != spadl.CLEARANCE
         )
         gaps = game.select(pl.when(handed_over).then(mirrored - same)).to_series()
         near, far = near + int((gaps > 15).sum()), far + int((gaps < -15).sum())
@@ -152,12 +152,7 @@ def share_one_direction(games: list[pl.DataFrame], otherwise: bool | None = None
 def backward_periods(actions: pl.DataFrame) -> list[int]:
     """The periods in which most shots start in the team's own half, and goal kicks in the other."""
     kind, ahead = pl.col("type_id"), pl.col("start_x") > spadl.LENGTH_M / 2
-    wrong = (
-        pl.when(kind.is_in(spadl.SHOTS))
-        .then(~ahead)
-        .when(kind == spadl.TYPES.index("goalkick"))
-        .then(ahead)
-    )
+    wrong = pl.when(kind.is_in(spadl.SHOTS)).then(~ahead).when(kind == spadl.GOAL_KICK).then(ahead)
     counts = actions.group_by("period_id", maintain_order=True).agg(
         wrong=wrong.sum(), count=wrong.count()
     )

@@ -186,23 +186,29 @@ class WyscoutFeed:
             if not events:
                 return None
             actions, repairs = to_actions(events)
-            dismissals = [
-                (None, _player_id(e["playerId"]), None, *clock(e))
-                for e in events
-                if any(tag["id"] in _DISMISSAL_TAGS for tag in e["tags"])
-            ]
-        changes = pl.DataFrame(
-            [(*change, None, None) for change in self.changes] + dismissals,
-            schema=["minute", "player_out", "player_in", "period_id", "time_seconds"],
-            orient="row",
+            sheets = self.team_sheets(events)
+        return build_match(
+            replace(self.info, repairs=self.info.repairs | repairs), actions, *sheets
         )
-        players = pl.DataFrame(
-            self.players,
-            schema=["team_id", "player_id", "name", "role_id", "starter"],
-            orient="row",
+
+    def team_sheets(self, events: list[Event]) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The players, and the changes with the dismissals among these events."""
+        dismissals = [
+            (None, _player_id(e["playerId"]), None, *clock(e))
+            for e in events
+            if any(tag["id"] in _DISMISSAL_TAGS for tag in e["tags"])
+        ]
+        changes = [(*change, None, None) for change in self.changes] + dismissals
+        return (
+            pl.DataFrame(
+                self.players, ["team_id", "player_id", "name", "role_id", "starter"], orient="row"
+            ),
+            pl.DataFrame(
+                changes,
+                ["minute", "player_out", "player_in", "period_id", "time_seconds"],
+                orient="row",
+            ),
         )
-        info = replace(self.info, repairs=self.info.repairs | repairs)
-        return build_match(info, actions, players, changes)
 
     def cut(self, moment: Moment) -> "WyscoutFeed":
         events = self.raw_events()

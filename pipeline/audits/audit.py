@@ -56,18 +56,16 @@ def audit(
     run, random = load_run(run), np.random.default_rng(seed)
     dataset, result = run.data_or(data), Audit()
     sample, count = _sample(dataset, matches, random), 0
-    for match, feed in tqdm(
+    feeds = tqdm(
         _with_feeds(sample), "Auditing", len(sample), unit=" matches", delay=2, disable=None
-    ):
-        whole, picked = (
-            cuts.snapshots(run, match),
-            list(cuts.sample_moments(match, moments, random)),
-        )
+    )
+    for turn, (match, feed) in enumerate(feeds):
+        whole, leak = cuts.snapshots(run, match), cuts.invented_action(match)
+        picked = list(cuts.sample_moments(match, moments, turn, random))
         for moment in picked:
-            count += 1
-            if leak := cuts.leak_at(run, feed, match, whole, moment):
-                result.findings.append(leak)
-                break
+            if not leak:
+                count, leak = count + 1, cuts.leak_at(run, feed, match, whole, moment)
+        result.findings += [leak] if leak else []
     result.checked.append(
         f"The raw feeds of {len(sample)} matches were cut at {count} moments, with each begun action "
         f"falsified. Earlier inputs and predictions had to stay within {cuts.TOLERANCE:g}."

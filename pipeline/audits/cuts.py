@@ -65,15 +65,18 @@ def snapshots(run: Run, match: Match) -> tuple[Snapshot, Snapshot]:
     return begun, ended
 
 
-def sample_moments(match: Match, count: int, random: np.random.Generator) -> Iterator[Moment]:
+def sample_moments(
+    match: Match, count: int, turn: int, random: np.random.Generator
+) -> Iterator[Moment]:
     """Half at random, and half where converters look ahead, a goal is due or a player is changed.
 
+    Those kinds take turns, and ``turn`` counts the matches before this one.
     A derived row exists only once later events have come, so its moment is the next action's start.
     """
     actions = match.actions
     kind, result = actions["type_id"].to_numpy(), actions["result_id"].to_numpy()
     usable = ~actions["derived"].to_numpy()
-    following = np.isin(np.arange(len(kind)) + 1, match.changes["action_id"].to_numpy())
+    changed = np.isin(np.arange(len(kind)), match.changes["action_id"].to_numpy())
     tricky = [
         *(
             kind == t
@@ -81,13 +84,16 @@ def sample_moments(match: Match, count: int, random: np.random.Generator) -> Ite
         ),
         result == spadl.OFFSIDE,
         np.isin(kind, spadl.SHOTS),
-        following,
+        changed,
         actions["receiver_id"].is_not_null().to_numpy(),
     ]
     pools = [rows for mask in tricky if len(rows := np.flatnonzero(mask & usable))]
-    random.shuffle(pools)
     for number in range(count if usable.any() else 0):
-        pool = pools[number // 2 % len(pools)] if number % 2 and pools else np.flatnonzero(usable)
+        pool = (
+            pools[(turn * count + number) // 2 % len(pools)]
+            if number % 2 and pools
+            else np.flatnonzero(usable)
+        )
         row = actions.row(int(random.choice(pool)), named=True)
         for ended in (False, True):
             yield Moment(
@@ -97,6 +103,18 @@ def sample_moments(match: Match, count: int, random: np.random.Generator) -> Ite
                 row["time_seconds"],
                 ended,
             )
+
+
+def invented_action(match: Match) -> str | None:
+    """An action with no raw event behind it, in a feed that has ids, was made from its neighbours."""
+    ids = match.actions["original_event_id"]
+    if 0 < ids.null_count() < len(ids):
+        rows = match.actions.filter(ids.is_null(), type_id=spadl.TYPES.index("dribble"))[
+            "action_id"
+        ]
+        if len(rows):
+            return f"Match {match.info.game_id}, action {rows[0]}: this dribble has no raw event, so it was inserted."
+    return None
 
 
 def leak_at(

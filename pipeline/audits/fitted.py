@@ -48,7 +48,7 @@ def split_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
 def has_own_matches(run: Run, dataset: Dataset) -> bool:
     """Whether the data holds all that the run was fitted on, so that the fits can be repeated."""
     given = {info.key for info in dataset.infos if run.split.part_of(info) != NEW}
-    return all(member.key in given for member in run.split.members if member.part != TEST)
+    return bool(given) and all(m.key in given for m in run.split.members if m.part != TEST)
 
 
 def fit_leaks(run: Run, dataset: Dataset) -> Iterator[str]:

@@ -17,9 +17,15 @@ _STRIPS = 6
 _PRIOR_ROWS = 5.0
 
 
+def ending_states(endings: Array) -> Array:
+    """An index for each pair of a type and a known result."""
+    result = np.where(endings["result_unknown"] > 0, N_RESULTS, endings["result"].argmax(1))
+    return endings["type"].argmax(1) * (N_RESULTS + 1) + result
+
+
 def _states(batch: Batch) -> dict[str, Array]:
     """What the Markov baseline knows, as one index for each task."""
-    events, ended = batch.graphs.events, batch.graphs.endings
+    events = batch.graphs.events
     third = np.minimum(batch.graphs.spots["x"][:, 0] * 3 // LENGTH, 2)
     before = (
         events["previous_type"].argmax(1),
@@ -29,8 +35,7 @@ def _states(batch: Batch) -> dict[str, Array]:
     )
     opening = np.ravel_multi_index([part.astype(int) for part in before], (N_TYPES, 2, 2, 3))
     opening = np.where(events["first"] > 0, _STATES - 1, opening)
-    result = np.where(ended["result_unknown"] > 0, N_RESULTS, ended["result"].argmax(1))
-    ending = ended["type"].argmax(1) * (N_RESULTS + 1) + result
+    ending = ending_states(batch.graphs.endings)
     return {task: ending if task == "next_type" else opening for task in _CLASSES}
 
 

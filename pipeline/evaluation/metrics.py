@@ -125,6 +125,11 @@ def estimate(values: Array, match: Array) -> dict[str, Any]:
     """
     scored = ~np.isnan(values)
     counts, sums = (np.bincount(match[scored], w) for w in (None, values[scored]))
+    return estimate_from_totals(sums, counts)
+
+
+def estimate_from_totals(sums: Array, counts: Array) -> dict[str, Any]:
+    """The same, from each match's sum and count of rows."""
     counts, sums = counts[counts > 0], sums[counts > 0]
     low = high = None
     if len(counts) > 1:

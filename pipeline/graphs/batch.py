@@ -11,13 +11,14 @@ from pitchmamba.data import Match, spadl
 from pitchmamba.models import inputs
 from pitchmamba.models.config import FrameConfig
 from pitchmamba.models.inputs import Choices, Endings, Frames, Nodes, Sizes
+from pitchmamba.models.kernels.threads import team_for
 from pitchmamba.pipeline.config import GraphConfig
 from pitchmamba.pipeline.graphs import layout, walks
 from pitchmamba.pipeline.graphs.custom import custom_features
-from pitchmamba.pipeline.graphs.fold import Messages, fold
+from pitchmamba.pipeline.graphs.fold import Messages, fold, fold_in_parts
 from pitchmamba.pipeline.graphs.labels import GAP_BINS, UNKNOWN, action_labels, choices, find
 from pitchmamba.pipeline.graphs.layout import Array, Graphs, State, empty_graphs, matrix
-from pitchmamba.pipeline.graphs.messages import kickoff_state, messages, mirrored
+from pitchmamba.pipeline.graphs.messages import clone, joined, kickoff_state, messages, mirrored
 from pitchmamba.pipeline.graphs.orders import earlier_copies, scan_order
 from pitchmamba.pipeline.graphs.vocabulary import STRANGER, Vocabulary
 
@@ -106,14 +107,12 @@ class Featuriser:
     def prepare(self, match: Match) -> Prepared:
         if not self.graph.positions:
             match = replace(match, positions=match.positions.clear(), views=match.views.clear())
-        info, feed, size = match.info, messages(match), match.actions.height
+        info, feed = match.info, messages(match)
         state = kickoff_state(match, self.vocabulary)
         teams = [
             self.vocabulary.team(info.provider, t) for t in (info.home_team_id, info.away_team_id)
         ]
-        nodes = fold(
-            copied(state), feed, self.settings, empty_graphs(0, 0, False), size, size, True, True
-        )
+        nodes = fold(copied(state), feed, self.settings, empty_graphs(0, 0, False), True, True)
         custom = custom_features(match, self.graph.features)
         return Prepared(state, feed, action_labels(match, feed), custom, np.array(teams), nodes)
 
@@ -127,11 +126,10 @@ class Featuriser:
 
         for s, feed, first, stop in zip(stretches, feeds, starts, starts[1:], strict=False):
             rows = Graphs(*(array[first:stop] for array in graphs))
-            fold(copied(s.match.state), feed, settings, rows, s.first, s.stop, True, True)
+            team = team_for(rows.nodes.nbytes // 16)
+            fold_in_parts(team, copied(s.match.state, team.parts), feed, settings, rows, s.first)
         parts = [_context_and_labels(s, feed) for s, feed in zip(stretches, feeds, strict=True)]
-        *context, labels, recipient = (
-            np.concatenate(arrays) for arrays in zip(*parts, strict=True)
-        )
+        *context, labels, recipient = (joined(arrays) for arrays in zip(*parts, strict=True))
         people = people_of(graphs)
         frames = self.frames(graphs, lengths, Context(*context))
         return Batch(
@@ -195,8 +193,8 @@ def as_strangers(match: Prepared, share: float, random: np.random.Generator) -> 
     return match._replace(state=state, teams=np.where(hidden, STRANGER, match.teams))
 
 
-def copied(state: State) -> State:
-    return State(*(array.copy() for array in state))
+def copied(state: State, times: int = 1) -> State:
+    return State(*(clone(array, times) for array in state))
 
 
 def to_device(tree: _Tree, device: torch.device) -> _Tree:
@@ -215,7 +213,7 @@ def _context_and_labels(stretch: Stretch, feed: Messages) -> tuple[Array, ...]:
         slice(stretch.first, stretch.stop),
         stretch.stop - stretch.first,
     )
-    team, labels = feed.openings["team"][rows], match.labels[rows].copy()
+    team, labels = feed.openings["team"][rows], clone(match.labels[rows])
     if not stretch.scored:
         labels[:] = UNKNOWN
     if stretch.mirrored:

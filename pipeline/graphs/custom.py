@@ -29,10 +29,11 @@ def feature(function: Feature) -> Feature:
 def custom_features(match: Match, names: Sequence[str]) -> Array:
     """The named features, (actions, features)."""
     values = np.zeros((match.actions.height, len(names)), np.float32)
+    results = {name: _find(name)(match) for name in names}
+    if expressions := {n: r.cast(pl.Float32) for n, r in results.items() if isinstance(r, pl.Expr)}:
+        results |= match.actions.with_columns(**expressions).select(list(expressions)).to_dict()
     for column, name in enumerate(names):
-        value = _find(name)(match)
-        if isinstance(value, pl.Expr):
-            value = match.actions.with_columns(value=value.cast(pl.Float32))["value"]
+        value = results[name]
         if np.shape(value) != (len(values),):
             raise PitchMambaError(
                 f"Feature {name}: shape {np.shape(value)}, expected one number for each of the "

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from pitchmamba.models.jit import compiled, inner
+from pitchmamba.models.kernels.threads import Team, spread
 from pitchmamba.pipeline.graphs.edges import connect
 from pitchmamba.pipeline.graphs.events import describe_ending, describe_opening, remembered
 from pitchmamba.pipeline.graphs.geometry import describe_geometry
@@ -40,43 +41,76 @@ class Messages(NamedTuple):
 
 @compiled
 def fold(
-    state: State,
-    messages: Messages,
-    settings: Array,
-    graphs: Graphs,
-    first: int,
-    stop: int,
-    begins: bool,
-    ends: bool,
+    state: State, messages: Messages, settings: Array, graphs: Graphs, begins: bool, ends: bool
 ) -> int:
-    """Pass the actions before ``stop`` through the state, and describe those from ``first`` on.
+    """Pass the actions through the state, and describe them if ``graphs`` has rows.
 
     A state of one row takes the actions in turn. With one row for each action, they belong to
     separate matches. A live feed has only one half of an action, and picks ``begins`` or ``ends``.
     Returns the most nodes that any of the graphs needs, so a first pass can size them.
     """
+    stop = len(messages.openings)
+    first = stop - len(graphs.notes)
+    return _fold(state, messages, settings, graphs, first, first, stop, begins, ends)
+
+
+@inner
+def _fold(
+    state: State,
+    messages: Messages,
+    settings: Array,
+    graphs: Graphs,
+    origin: int,
+    first: int,
+    stop: int,
+    begins: bool,
+    ends: bool,
+) -> int:
+    """Describe the actions from ``first`` to ``stop``. Row 0 of ``graphs`` is action ``origin``."""
     applied = most = 0
     for i in range(stop):
-        k, row = i % len(state.match), i - first
+        k, row = i % len(state.match), i - origin
         if begins:
             while applied < len(messages.changes) and messages.changes[applied].action <= i:
                 change(state, k, messages.changes[applied].leaves, messages.changes[applied].enters)
                 applied += 1
-            possession = record_opening(state, k, messages.openings[i], messages.settled[i])
+            record_opening(state, k, messages.openings[i], messages.settled[i])
             seen, shown = messages.sighting_offsets, messages.view_offsets
             frame = messages.sightings[seen[i] : seen[i + 1]]
             most = max(most, count_nodes(state, k, frame) + ZONES * settings[0].zones)
-            if row > 0:
-                graphs.notes[row - 1].final_possession = possession
-            if row >= 0:
+            if i >= first:
                 assert most <= graphs.spots.shape[1], "The graphs have too few nodes."
                 view = messages.views[shown[i] : shown[i + 1]]
                 begin(state, k, frame, view, settings[0], graphs, row)
         if ends:
             record_outcome(state, k, messages.outcomes[i])
-        if ends and row >= 0:
+        if ends and i >= first:
             end(state.actions[k, 0], graphs, row)
     return most
+
+
+@compiled
+def fold_in_parts(
+    team: Team, states: State, messages: Messages, settings: Array, graphs: Graphs, first: int
+) -> None:
+    """Describe one match's actions from ``first`` on. Each thread catches up on its own state."""
+    spread(_fold_part, team, len(graphs.notes), (states, messages, settings, graphs, first))
+
+
+@inner
+def _fold_part(
+    part: int,
+    start: int,
+    stop: int,
+    states: State,
+    messages: Messages,
+    settings: Array,
+    graphs: Graphs,
+    first: int,
+) -> None:
+    own = slice(part, part + 1)
+    state = State(states.match[own], states.players[own], states.teams[own], states.actions[own])
+    _fold(state, messages, settings, graphs, first, first + start, first + stop, True, True)
 
 
 @inner
@@ -86,7 +120,7 @@ def begin(
     """Describe the action that has just begun, and its graph."""
     note, spots, nodes = graphs.notes[row], graphs.spots[row], graphs.nodes[row]
     describe_opening(state, k, graphs.events[row])
-    note.possession = note.final_possession = state.match[k].possession
+    note.possession = state.match[k].possession
     note.gap_s = math.nan
     if remembered(state, k, 1):
         note.gap_s = state.actions[k, 0].elapsed_s - state.actions[k, 1].elapsed_s

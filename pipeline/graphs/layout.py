@@ -156,8 +156,7 @@ EDGE = np.dtype(
 SPOT = np.dtype(_record("f4", "x y") + _record("i4", "kind player identity observed twin"))
 #: What the fold notes of each action. ``anchor`` is the best guess of the ball's place at its end.
 NOTE = np.dtype(
-    _record("f4", "gap_s anchor_x anchor_y")
-    + _record("i4", "possession final_possession nodes teammates anonymous")
+    _record("f4", "gap_s anchor_x anchor_y") + _record("i4", "possession nodes teammates anonymous")
 )
 
 

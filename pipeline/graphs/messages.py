@@ -1,5 +1,6 @@
 """A match's tables as the records that the fold reads."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,16 @@ def records(kind: np.dtype[Any], size: int, /, **fields: Any) -> Array:
     for name, values in fields.items():
         array[name] = values
     return array
+
+
+def joined(arrays: Sequence[Array]) -> Array:
+    """Concatenate. numpy copies records field by field, which is far slower than their bytes."""
+    raw = np.dtype((np.void, arrays[0].itemsize))
+    return np.concatenate([array.view(raw) for array in arrays]).view(arrays[0].dtype)
+
+
+def clone(array: Array, times: int = 1) -> Array:
+    return joined([array] * times)
 
 
 def kickoff_state(match: Match, vocabulary: Vocabulary) -> State:
@@ -111,7 +122,7 @@ def messages(match: Match) -> Messages:
 
 def mirrored(messages: Messages) -> Messages:
     """The match reflected across the pitch's long axis."""
-    messages = Messages(*(array.copy() for array in messages))
+    messages = Messages(*map(clone, messages))
     for values in (
         messages.openings["y"],
         messages.outcomes["end_y"],

@@ -96,13 +96,12 @@ def record_outcome(state: State, k: int, outcome: Record) -> None:
 
 
 @inner
-def record_opening(state: State, k: int, opening: Record, settled: Record) -> int:
-    """Move the last action into history and start the next. Returns the last one's possession."""
+def record_opening(state: State, k: int, opening: Record, settled: Record) -> None:
+    """Move the last action into history and start the next."""
     match, actions = state.match[k], state.actions[k]
-    possession = NOBODY
     if match.actions:
         same_spell = opening.period == match.period and opening.team == actions[0].team
-        possession = settle(state, k, settled, opening.player if same_spell else NOBODY)
+        settle(state, k, settled, opening.player if same_spell else NOBODY)
         for back in range(MEMORY, 0, -1):
             actions[back] = actions[back - 1]
     action = actions[0]
@@ -116,12 +115,11 @@ def record_opening(state: State, k: int, opening: Record, settled: Record) -> in
         _start_possession(match, action)
     change(state, k, NOBODY, opening.player)
     match.actions += 1
-    return possession
 
 
 @inner
-def settle(state: State, k: int, settled: Record, next_teammate: int) -> int:
-    """Count the finished action, now that all of it is known. Returns its possession."""
+def settle(state: State, k: int, settled: Record, next_teammate: int) -> None:
+    """Count the finished action, now that all of it is known."""
     match, action = state.match[k], state.actions[k, 0]
     action.result, action.end_x, action.end_y = settled.result, settled.end_x, settled.end_y
     success = action.result == _SUCCESS
@@ -143,7 +141,7 @@ def settle(state: State, k: int, settled: Record, next_teammate: int) -> int:
     if measured:
         _count_pass(team, success, dx, dy)
     if action.player == NOBODY:
-        return match.possession
+        return
     player = state.players[k, action.player]
     _count_action(player, action, match)
     if measured:
@@ -159,7 +157,6 @@ def settle(state: State, k: int, settled: Record, next_teammate: int) -> int:
         receiver.received_y += action.end_y
         receiver.received_dx += dx
         receiver.received_dy += dy
-    return match.possession
 
 
 @inner

@@ -67,6 +67,21 @@ class Places(NamedTuple):
         _points(team, self, np.empty((team.parts, 4 * room), np.float32), out)
         return out
 
+    def medians(self) -> Array:
+        """The median along each axis, (frames, 2), which has the least expected error on that axis."""
+        rows = np.repeat(np.arange(len(self.anchor)), np.diff(self.bounds))
+        stays = np.add.reduceat(self.weight[:, -1:], self.bounds[:-1])
+        low, high = np.zeros_like(self.anchor), np.full_like(self.anchor, (LENGTH, WIDTH))
+        for _ in range(12):
+            middle = (low + high) / 2
+            below = (1 + np.tanh((middle[rows, None] - self.mean) / self.scale / 2)) / 2
+            below = np.add.reduceat(
+                np.einsum("mk,mka->ma", self.weight[:, :-1], below), self.bounds[:-1]
+            )
+            past = below + stays * (middle >= self.anchor) >= 0.5
+            low, high = np.where(past, low, middle), np.where(past, middle, high)
+        return (low + high) / 2
+
     def grid(self) -> Array:
         """Each cell's mass, (frames, COLUMNS, ROWS). Cells on the edge take all that lies beyond."""
         team, out = (

@@ -48,6 +48,7 @@ class Learner(L.LightningModule):
         self.network, self.config, self.on_epoch = network, config, on_epoch
         self.periods, self.held_out = train, validation
         self.epochs = epochs_for(config.trainer, int(train.lengths.sum()))
+        self.average = copy.deepcopy(network).requires_grad_(False)
         self.history: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
         self.sums: Counter[str] = Counter()
@@ -80,16 +81,23 @@ class Learner(L.LightningModule):
     def training_step(self, step: Step, number: int) -> Tensor:
         temporal = self.network.temporal
         temporal.memory = self.config.trainer.memory or temporal.config.memory
-        loss = self._losses(step)["loss"] * step.scale
+        loss = self._losses(self.network, step)["loss"] * step.scale
         temporal.memory = temporal.config.memory
         if not loss.isfinite():
             raise PitchMambaError("trainer.learning_rate: training diverged. Try a lower rate.")
         self.sums["train_loss"] += loss.item() / len(self.periods) / self.trainer.world_size
         return loss
 
+    @torch.no_grad()
+    def on_train_batch_end(self, *_: Any) -> None:
+        """A running average of the weights is what is validated and kept. It forgets fast at first."""
+        steps = self.config.trainer.averaging_epochs * len(self.periods)
+        rate = max(1 / max(1.0, steps), 5 / (4 + self.global_step))
+        torch._foreach_lerp_([*self.average.parameters()], [*self.network.parameters()], rate)
+
     def validation_step(self, step: Step, number: int) -> None:
         assert self.held_out is not None
-        for name, value in self._losses(step).items():
+        for name, value in self._losses(self.average, step).items():
             self.sums[f"val_{name}"] += value.item() / self.held_out.lengths.sum()
 
     def on_train_epoch_end(self) -> None:
@@ -101,7 +109,7 @@ class Learner(L.LightningModule):
         self.history.append(epoch)
         losses = [e.get("val_loss", -e["epoch"]) for e in self.history]
         if losses[-1] == min(losses):
-            self.best = copy.deepcopy(self.network.state_dict())
+            self.best = copy.deepcopy(self.average.state_dict())
         self.log_dict({k: v for k, v in epoch.items() if k.endswith("_loss")}, prog_bar=True)
         if self.trainer.is_global_zero:
             self.on_epoch(epoch)
@@ -112,9 +120,9 @@ class Learner(L.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.best = checkpoint["progress"]
 
-    def _losses(self, step: Step) -> dict[str, Tensor]:
+    def _losses(self, network: Network, step: Step) -> dict[str, Tensor]:
         pitch, weights = self.network.opening_heads.placement.pitch, self.config.trainer.loss
-        nll = {name: link.nll(pitch) for name, link in links(self.network, step.batch).items()}
+        nll = {name: link.nll(pitch) for name, link in links(network, step.batch).items()}
         return nll | {"loss": torch.stack([weights[name] * v for name, v in nll.items()]).sum()}
 
 

@@ -11,7 +11,7 @@ from pitchmamba.pipeline.graphs import walks
 from pitchmamba.pipeline.graphs.batch import Batch, Featuriser, Prepared, Stretch, as_strangers
 
 #: Prepared matches are kept up to this size. Any more are read from the cache each time.
-KEEP_BYTES = 256 * 2**20
+KEEP_BYTES = 512 * 2**20
 # oneDNN compiles each bfloat16 product anew for each shape, which costs more than the step itself.
 # So batches are dealt to be alike in size, and filled up to a multiple of this.
 _ROUND_TO = 64
@@ -70,7 +70,9 @@ class Periods:
         match = self.featuriser.prepare(self.matches[index])
         if self._bytes < KEEP_BYTES:
             self._kept[index] = match
-            self._bytes += sum(a.nbytes for a in (*match.state, *match.messages, match.labels))
+            self._bytes += sum(
+                a.nbytes for a in (*match.state, *match.messages, match.labels, match.custom)
+            )
         return match
 
     def _deal(self, random: np.random.Generator) -> list[np.ndarray]:

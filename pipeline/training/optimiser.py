@@ -45,9 +45,9 @@ class MuonAdamW(torch.optim.AdamW):
             )
             weight.grad = None  # so that AdamW passes over it
             pair = (weight, update) if len(weight) <= weight.shape[1] else (weight.T, update.T)
-            alike[len(pair[0])].append(pair)
+            alike[len(pair[0]), pair[0].shape[1] > 2.2 * len(pair[0])].append(pair)
         for pairs in alike.values():
-            # Columns of zeros change nothing, so all with as many rows can be stacked.
+            # Columns of zeros change nothing, so matrices with as many rows can be stacked.
             updates = nn.utils.rnn.pad_sequence([update.T for _, update in pairs], True).mT
             for (weight, _), update in zip(pairs, self._orthogonal(updates), strict=True):
                 # This scale gives the update about AdamW's size, so that both share one rate.
@@ -56,11 +56,14 @@ class MuonAdamW(torch.optim.AdamW):
                 weight.sub_(update[:, : weight.shape[1]], alpha=group["lr"] * size)
 
     def _orthogonal(self, x: Tensor) -> Tensor:
-        """Five Newton-Schulz steps, which bring each matrix's singular values near one."""
+        """Newton-Schulz steps, which bring each matrix's singular values near one."""
+        x = x.to(torch.bfloat16 if self.half else x.dtype, memory_format=torch.contiguous_format)
         x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
-        x = x.to(torch.bfloat16 if self.half else x.dtype).contiguous()
-        for _ in range(5):
+        for step in range(4):
             gram = x @ x.mT
+            if step == 0:  # a tighter bound on the largest value, which saves a fifth step
+                bound = gram.norm(dim=(1, 2), keepdim=True) + 1e-7
+                x, gram = x * bound.rsqrt(), gram / bound
             x = torch.baddbmm(
                 x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
             )

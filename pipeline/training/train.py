@@ -80,6 +80,16 @@ def train(
     return run
 
 
+def train_or_load(data: Any, out: Path, overrides: Sequence[str]) -> Run:
+    """For grids of runs: train without a report, unless the same run is already finished."""
+    if not (out / "run.json").exists() or (out / "unfinished").exists():
+        return train(data, out, overrides, report=False)
+    run = load_run(out)
+    if run.config != compose(overrides, run.config if run.config.init else None):
+        raise PitchMambaError(f"{out}: holds a run with other settings. Choose another folder.")
+    return run
+
+
 def _untrained(config: Config, split: Split, matches: Dataset, start: Run | None) -> Run:
     vocabulary = Vocabulary.fit(matches, config.graph.min_actions)
     old = start.vocabulary if start else Vocabulary()

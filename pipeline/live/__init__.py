@@ -1,0 +1,1 @@
+"""Predictions from messages as they arrive."""

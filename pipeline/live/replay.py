@@ -1,0 +1,113 @@
+"""A loaded match as the messages that a live feed would have sent."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pitchmamba.data import Match, spadl
+from pitchmamba.pipeline.graphs.custom import custom_features
+
+
+def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+    """``features`` names a run's own features, whose values a live feed has to send along."""
+    info = match.info
+
+    def typed(column: str, value: str | None) -> str | int | None:
+        return value if value is None or column in info.text_ids else int(value)
+
+    def message(kind: str, **values: Any) -> dict[str, Any]:
+        return {"message": kind, "game_id": typed("game_id", info.game_id), **values}
+
+    teams = {team: typed("team_id", team) for team in (info.home_team_id, info.away_team_id)}
+    home, away = teams.values()
+    team_of = {
+        player: teams[team] for team, player in match.players.select("team_id", "player_id").rows()
+    }
+    players = [
+        {
+            "team_id": teams[p["team_id"]],
+            "player_id": typed("player_id", p["player_id"]),
+            "role": spadl.ROLES[p["role_id"]],
+            "starter": p["starter"],
+        }
+        for p in match.players.iter_rows(named=True)
+    ]
+    yield message(
+        "match", provider=info.provider, home_team_id=home, away_team_id=away, players=players
+    )
+
+    changes, frames, views = (
+        table.rows_by_key("action_id", named=True)
+        for table in (match.changes, match.positions, match.views)
+    )
+    extra, previous = custom_features(match, features).tolist(), {}
+    for number, action in enumerate(match.actions.iter_rows(named=True)):
+        team, clock = (
+            teams[action["team_id"]],
+            {key: action[key] for key in ("period_id", "time_seconds")},
+        )
+        for change in changes.get(number, ()):
+            names = {key: typed("player_id", player) for key, player in change.items()}
+            yield message(
+                "change", team_id=team_of[change["player_out"] or change["player_in"]], **names
+            )
+        if number in frames:
+            sides = {
+                "actor": team,
+                "teammate": team,
+                "opponent": away if team == home else home,
+                "ball": None,
+            }
+            positions = [
+                {
+                    "team_id": sides[seen["kind"]],
+                    "player_id": typed("player_id", seen["player_id"]),
+                    "actor": seen["kind"] == "actor",
+                }
+                | {
+                    key: seen[key]
+                    for key in ("keeper", "x", "y", "vx", "vy", "run_m")
+                    if seen[key] is not None
+                }
+                for seen in frames[number]
+            ]
+            yield message(
+                "frame",
+                **clock,
+                team_id=team,
+                positions=positions,
+                visible_area=views.get(number, []),
+            )
+        opening = {
+            "team_id": team,
+            "player_id": typed("player_id", action["player_id"]),
+            "start_x": action["start_x"],
+            "start_y": action["start_y"],
+        }
+        given = {"previous": previous, "features": dict(zip(features, extra[number], strict=True))}
+        yield message(
+            "begin",
+            action_id=number,
+            **clock,
+            **opening,
+            **{key: value for key, value in given.items() if value},
+        )
+        known, final = (_outcome(action, prefix) for prefix in ("known_", ""))
+        yield message(
+            "end",
+            action_id=number,
+            type_name=spadl.TYPES[action["type_id"]],
+            bodypart_name=spadl.BODYPARTS[action["bodypart_id"]],
+            recipient_id=typed("player_id", action["recipient_id"]),
+            **known,
+        )
+        previous = final if final != known else {}
+    yield message("close")
+
+
+def _outcome(action: dict[str, Any], prefix: str) -> dict[str, Any]:
+    result = action[f"{prefix}result_id"]
+    return {
+        "result_name": None if result is None else spadl.RESULTS[result],
+        "end_x": action[f"{prefix}end_x"],
+        "end_y": action[f"{prefix}end_y"],
+    }

@@ -1,0 +1,1 @@
+"""The published protocols, and the study of variants."""

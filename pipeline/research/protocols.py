@@ -1,0 +1,247 @@
+"""Adapters that turn Wyscout's raw events into OpenSTARLab's and LEM's rows, as our matches.
+
+Their classes borrow the slots of SPADL's types, and the second question predicts the next row.
+What a slot cannot hold goes in as extra features. Those describe the row's own outcome, which is
+fair only because the first question is not used.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pitchmamba.data import Match, spadl
+from pitchmamba.data.build import build_match
+from pitchmamba.data.feed import Feed, Moment, Source
+from pitchmamba.data.providers.wyscout import WyscoutFeed
+from pitchmamba.data.providers.wyscout_actions import Event, clock
+from pitchmamba.pipeline.graphs.custom import feature
+
+MARKER = "_"
+OPENSTARLAB = {
+    "short_pass": "pass",
+    "long_pass": "freekick_short",
+    "high_pass": "cross",
+    "cross": "corner_crossed",
+    "carry": "dribble",
+    "dribble": "take_on",
+    "goal": "shot",
+    "shot": "keeper_save",
+    MARKER: "non_action",
+}
+#: The 23 commonest subtypes. Rarer ones share a slot, and always count as missed.
+LEM = dict(
+    zip(
+        (
+            85,
+            80,
+            36,
+            32,
+            31,
+            30,
+            83,
+            11,
+            20,
+            12,
+            13,
+            100,
+            84,
+            86,
+            90,
+            81,
+            10,
+            82,
+            71,
+            72,
+            50,
+            70,
+            34,
+        ),
+        spadl.TYPES,
+        strict=True,
+    )
+)
+_LEM_SHARED = {33: 100, 35: 100, 91: 90}
+_SUBTYPES = (
+    0,
+    *range(10, 14),
+    *range(20, 28),
+    *range(30, 37),
+    40,
+    50,
+    51,
+    *range(70, 73),
+    *range(80, 87),
+    90,
+    91,
+    100,
+)
+#: Tags that describe the event itself. Assists, key passes and the like are hindsight.
+_TAGS = (
+    101,
+    102,
+    401,
+    402,
+    403,
+    501,
+    502,
+    503,
+    504,
+    601,
+    602,
+    701,
+    702,
+    703,
+    801,
+    901,
+    1302,
+    1401,
+    1601,
+    1801,
+    1802,
+    2101,
+)
+
+
+def _register(name: str, value: pl.Expr) -> str:
+    def function(match: Match) -> pl.Expr:
+        return value
+
+    function.__name__ = name
+    feature(function)
+    return name
+
+
+_OWN = [_register(f"wyscout_subtype_{s}", pl.col("subtype") == s) for s in _SUBTYPES]
+_BEFORE = [_register(f"wyscout_follows_{s}", pl.col("before") == s) for s in _SUBTYPES]
+_TAGGED = {
+    tag: _register(f"wyscout_tag_{tag}", pl.col("tags") & 2**i > 0) for i, tag in enumerate(_TAGS)
+}
+_HOME = _register("wyscout_home", pl.col("home"))
+FEATURES = {
+    "openstarlab": [_TAGGED[1801], _HOME],
+    "openstarlab-full": [*_OWN, *_BEFORE, *_TAGGED.values(), _HOME],
+    "lem": [*_OWN, _TAGGED[101], _TAGGED[1801], _HOME],
+}
+
+
+def openstarlab_class(event: Event, before: Event | None) -> str | None:
+    subtype, tags = event["subEventId"], {tag["id"] for tag in event["tags"]}
+    if subtype in (85, 86, 82, 81, 80, 34, 36, 31):
+        start, end = event["positions"][0], event["positions"][-1]
+        return (
+            "short_pass"
+            if np.hypot(1.05 * (end["x"] - start["x"]), 0.68 * (end["y"] - start["y"])) < 45
+            else "long_pass"
+        )
+    follows_own = subtype == 10 and before is not None and before["teamId"] == event["teamId"]
+    if (
+        (event["eventId"] == 1 and tags & {501, 502, 503, 504})
+        or (subtype == 72 and not tags)
+        or follows_own
+    ):
+        return "dribble"
+    if subtype == 100 and 101 in tags:
+        return "goal"
+    return {
+        83: "high_pass",
+        30: "cross",
+        32: "cross",
+        70: "carry",
+        100: "shot",
+        33: "shot",
+        35: "shot",
+    }.get(subtype)
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """A Wyscout source, as one protocol's rows. Its matches stay in memory."""
+
+    source: Source
+    protocol: str
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return ()
+
+    def feeds(self) -> Iterator[Feed]:
+        return (
+            _AdaptedFeed(feed, self.protocol)
+            for feed in self.source.feeds()
+            if isinstance(feed, WyscoutFeed)
+        )
+
+
+@dataclass(frozen=True)
+class _AdaptedFeed:
+    feed: WyscoutFeed
+    protocol: str
+
+    @property
+    def game_id(self) -> str:
+        return self.feed.game_id
+
+    def cut(self, moment: Moment) -> "_AdaptedFeed":
+        return replace(self, feed=self.feed.cut(moment))
+
+    def convert(self) -> Match | None:
+        events = [
+            event
+            for event in self.feed.raw_events()
+            if event["matchPeriod"] != "P" and event["positions"]
+        ]
+        rows = pl.DataFrame(list(self._rows(events)), infer_schema_length=None)
+        if rows.is_empty():
+            return None
+        full = self.protocol == "openstarlab-full"
+        if not full:
+            rows = rows.with_columns(
+                pl.lit(None).cast(rows.schema[c]).alias(c) for c in ("player_id", "end_x", "end_y")
+            )
+        info = replace(self.feed.info, provider=self.protocol, kickoff=None)  # they split by id
+        match = build_match(info, rows, *(self.feed.team_sheets(events) if full else ()))
+        extras = rows.select(
+            "subtype", "before", "tags", home=pl.col("team_id") == info.home_team_id
+        )
+        return match and replace(match, actions=match.actions.hstack(extras))
+
+    def _rows(self, events: list[Event]) -> Iterator[dict[str, Any]]:
+        last, marker = None, {"type_id": spadl.TYPES.index(OPENSTARLAB[MARKER])}
+        for before, event in zip([None, *events], events, strict=False):
+            subtype, tags = int(event["subEventId"] or 0), {tag["id"] for tag in event["tags"]}
+            if self.protocol == "lem":
+                slot = LEM.get(_LEM_SHARED.get(subtype, subtype), "foul")
+            elif name := openstarlab_class(event, before):
+                slot = OPENSTARLAB[name]
+            else:
+                continue
+            (period, seconds), kind = clock(event), spadl.TYPES.index(slot)
+            start, end = (
+                (min(max(p["x"], 0), 100) * 1.05, (100 - min(max(p["y"], 0), 100)) * 0.68)
+                for p in (event["positions"][0], event["positions"][-1])
+            )
+            row = {
+                "original_event_id": str(event["id"]),
+                "period_id": period,
+                "time_seconds": float(int(seconds)) if self.protocol == "lem" else seconds,
+                "team_id": str(event["teamId"]),
+                "player_id": str(event["playerId"]) if event["playerId"] else None,
+                **dict(zip(spadl.PLACES, (*start, *end), strict=True)),
+                "type_id": kind,
+                # A success in a slot for shots is a goal, which keeps the score right.
+                "result_id": int(101 in tags if kind in spadl.SHOTS else 1801 in tags),
+                "bodypart_id": 0,
+                "subtype": subtype,
+                "before": int(before["subEventId"] or 0) if before else -1,
+                "tags": sum(2**i for i, tag in enumerate(_TAGS) if tag in tags),
+            }
+            if last and (last["team_id"], last["period_id"]) != (row["team_id"], period):
+                yield last | marker
+            last = None if self.protocol == "lem" else row
+            yield row
+        if last:
+            yield last | marker

@@ -1,0 +1,167 @@
+"""A grid of variants, each trained under the same budget and scored on validation matches."""
+
+import dataclasses
+import logging
+import re
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import yaml
+
+from pitchmamba.data import Dataset, load
+from pitchmamba.data.files import atomically, check_file, expecting, read_json
+from pitchmamba.pipeline.config import compose
+from pitchmamba.pipeline.evaluation import metrics
+from pitchmamba.pipeline.evaluation.rows import truths
+from pitchmamba.pipeline.evaluation.scoring import class_forecast
+from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
+from pitchmamba.pipeline.research.study_report import write_results
+from pitchmamba.pipeline.run import Run, new_network
+from pitchmamba.pipeline.training.split import TRAIN, VALIDATION, make_split
+from pitchmamba.pipeline.training.tracking import Tracker
+from pitchmamba.pipeline.training.train import train_or_load
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Cell:
+    section: str
+    data: str
+    #: How many of the latest training matches are used; None for all.
+    matches: int | None
+    variant: str
+    seed: int
+    overrides: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        """Sections share a cell that they have in common."""
+        budget = [o for o in self.overrides if o.startswith("trainer.max_epochs")]
+        words = (
+            Path(self.data).name,
+            self.matches or "all",
+            self.variant,
+            *budget,
+            f"seed{self.seed}",
+        )
+        return re.sub(r"[^\w.]+", "-", "_".join(map(str, words)).replace("trainer.max_", ""))
+
+
+def read_grid(grid: str) -> list[Cell]:
+    """See ``conf/study/full.yaml`` for the format. A section's first variant is its reference."""
+    shipped = Path(str(files("pitchmamba.conf") / "study"))
+    path = Path(grid) if Path(grid).suffix else shipped / f"{grid}.yaml"
+    check_file(path)
+    with expecting("a study's variants and sections", path):
+        try:
+            document, known = (
+                yaml.safe_load(p.read_bytes()) for p in (path, shipped / "variants.yaml")
+            )
+        except yaml.YAMLError as error:
+            raise ValueError(" ".join(str(error).split())) from error
+        variants = known | document.get("variants", {})
+        return [
+            Cell(
+                title,
+                section["data"],
+                matches,
+                variant,
+                seed,
+                (*section.get("overrides", ()), *variants[variant]),
+            )
+            for title, section in document["sections"].items()
+            for seed in range(section.get("seeds", 1))
+            for matches in section.get("matches", [None])
+            for variant in (known if section["variants"] == "all" else section["variants"])
+        ]
+
+
+def study(grid: str, out: Path, data: Path | None = None) -> Path:
+    """Run the cells that are not done yet, and write ``results.md`` after each. Returns its path."""
+    cells, results = read_grid(grid), []
+    for overrides in {cell.overrides for cell in cells}:
+        compose(overrides)  # a slip in the last cell should not take hours to show
+    for number, cell in enumerate(cells, 1):
+        done = out / cell.name / "validation.json"
+        if fresh := not done.exists():
+            log.info("Cell %d of %d: %s", number, len(cells), cell.name)
+            result = _run_cell(cell, load(data / cell.data if data else cell.data), done.parent)
+            with atomically(done) as scratch:
+                scratch.write_bytes(orjson.dumps(result))
+        results.append(dataclasses.asdict(cell) | read_json(done))
+        if fresh or number == len(cells):
+            write_results(out, results)
+    return out / "results.md"
+
+
+def _run_cell(cell: Cell, dataset: Dataset, folder: Path) -> dict[str, Any]:
+    """Test matches are not even given to the run."""
+    split = make_split(dataset, compose(cell.overrides).split)
+    training, validation = (split.select(dataset, part) for part in (TRAIN, VALIDATION))
+    training = training.subset(training.entries[-(cell.matches or 0) :])
+    held_out = ",".join(f"'{info.game_id}'" for info in validation.infos)
+    overrides = [
+        *cell.overrides,
+        _same_size(cell.overrides),
+        f"seed={cell.seed}",
+        "tracking.experiment=study",
+    ]
+    overrides += ["split.train=1", "split.validation=0", f"split.validation_matches=[{held_out}]"]
+    run = train_or_load(dataset.subset(training.entries + validation.entries), folder, overrides)
+    result = _validate(run, validation)
+    figures = {
+        f"val_{task}": sum(sums) / max(1, sum(counts))
+        for task, (sums, counts) in result["by_match"].items()
+    }
+    Tracker(run.config, folder, run.record["mlflow_run_id"]).metrics(figures)
+    seconds = np.median([epoch["seconds"] for epoch in run.record["history"]])
+    return result | {
+        "training_matches": len(training),
+        "simulated": run.record["simulated"],
+        "weights": _weights(overrides),
+        "actions_per_s": float(run.record["actions"] / seconds),
+    }
+
+
+def _weights(overrides: list[str]) -> int:
+    """Without the embeddings, whose number follows the data."""
+    return sum(p.numel() for p in new_network(compose(overrides), Vocabulary()).parameters())
+
+
+def _same_size(overrides: tuple[str, ...]) -> str:
+    """The width of the feed-forward layers that gives this variant as many weights as the default."""
+    narrow, wide = (_weights([*overrides, f"model.temporal.hidden={width}"]) for width in (16, 32))
+    return (
+        f"model.temporal.hidden={16 * max(1, 1 + round((_weights([]) - narrow) / (wide - narrow)))}"
+    )
+
+
+def _validate(run: Run, matches: Dataset) -> dict[str, Any]:
+    """Each figure's sum and count in every match, for paired intervals, and the calibration errors."""
+    by_match: dict[str, tuple[list[float], list[int]]] = {}
+    seen: dict[str, list[Any]] = {"type": [], "receiver": []}
+    for match in matches:
+        batch = run.batch(match)
+        truth, (first, second) = truths(batch), run.answer(batch)
+        forecast = class_forecast(first, second)
+        scores = {
+            task: metrics.class_scores(forecast[task], truth[task])["nll"]
+            for task in ("type", "receiver", "next_type")
+        }
+        scores["pass_end"] = np.linalg.norm(first.pass_end.point() - truth["pass_end"], axis=1)
+        for task, values in scores.items():
+            sums, counts = by_match.setdefault(task, ([], []))
+            sums.append(float(np.nansum(values)))
+            counts.append(int(np.isfinite(values).sum()))
+        for task, pairs in seen.items():
+            pairs.append((forecast[task], truth[task]))
+    errors = {
+        task: metrics.calibration_errors(*map(np.concatenate, zip(*pairs, strict=True))).get("ece")
+        for task, pairs in seen.items()
+    }
+    return {"by_match": by_match, "ece": errors}

@@ -1,0 +1,285 @@
+"""The audit passes on clean pipelines, and each planted leak makes it fail."""
+
+import copy
+import dataclasses
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from support import QUICK, edited
+
+from pitchmamba.data import build, spadl
+from pitchmamba.data.providers import tracking, wyscout
+from pitchmamba.models.temporal import Temporal
+from pitchmamba.pipeline import audit, feature, train
+from pitchmamba.pipeline.cli import main
+from pitchmamba.pipeline.graphs import batch
+from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
+from pitchmamba.pipeline.run import new_network
+from pitchmamba.pipeline.training.split import Split
+
+
+def after(monkeypatch, owner, name, change):
+    """Pass a function's result, and then its arguments, through ``change``."""
+    original = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: change(original(*args), *args))
+
+
+def assert_caught(result, *words):
+    assert any(all(word in finding for word in words) for finding in result.findings), str(result)
+
+
+@pytest.mark.parametrize("layout", ["wyscout", "statsbomb", "spadl"])
+def test_a_clean_pipeline_passes(run, folders, layout):
+    result = audit(run, folders[layout], moments=4)
+    assert (result.findings, result.flags) == ([], [])
+
+
+def test_real_feeds_pass(run, real_data):
+    final = real_data("statsbomb-wc2022") / "events" / "3869685.json"
+    assert audit(run, [real_data("wyscout-world-cup"), final], matches=3).findings == []
+
+
+def pass_end_in_an_edge(patch):
+    def leak(built, *_):
+        built.graphs.edges["cos"][:, 0, 0] = np.nan_to_num(built.labels["end"][:, 0])
+        return built
+
+    after(patch, batch.Featuriser, "batch", leak)
+    return "edge feature cos"
+
+
+def whole_match_pass_network(patch):
+    def leak(prepared, *_):
+        passes = prepared.labels["receiver"] >= 0
+        np.add.at(
+            prepared.state.match["passes"][0],
+            (prepared.messages.openings["player"][passes], prepared.labels["receiver"][passes]),
+            1,
+        )
+        return prepared
+
+    after(patch, batch.Featuriser, "prepare", leak)
+    return "node feature"
+
+
+def inserted_dribbles(patch):
+    def leak(result, _):
+        dribbles = result[0][10::20].with_columns(
+            type_id=pl.lit(spadl.TYPES.index("dribble"), pl.Int64),
+            original_event_id=pl.lit(None, pl.String),
+        )
+        return pl.concat([result[0], dribbles]), result[1]
+
+    after(patch, wyscout, "to_actions", leak)
+    return "inserted"
+
+
+def derived_receiver_in_the_second_question(patch):
+    after(
+        patch,
+        build,
+        "_split_by_moment",
+        lambda actions, _: actions.with_columns(recipient_id="receiver_id"),
+    )
+    return "has_recipient"
+
+
+def clearance_end_from_the_next_action(patch):
+    after(
+        patch,
+        build,
+        "_split_by_moment",
+        lambda actions, _: actions.with_columns(known_end_x="end_x", known_end_y="end_y"),
+    )
+    return "outcome feature"
+
+
+def offside_from_the_next_event(patch):
+    offside = (
+        pl.when(pl.col("result_id") == spadl.OFFSIDE).then("result_id").otherwise("known_result_id")
+    )
+    after(
+        patch,
+        build,
+        "_split_by_moment",
+        lambda actions, _: actions.with_columns(known_result_id=offside),
+    )
+    return "outcome feature result"
+
+
+def substitutions_ahead_of_time(patch):
+    after(
+        patch,
+        build,
+        "_place_changes",
+        lambda changes, *_: changes.with_columns(pl.col("action_id") - 30),
+    )
+    return "changes when the feed is cut"
+
+
+def scan_in_both_directions_over_time(patch):
+    forward = Temporal.forward
+    patch.setattr(
+        Temporal,
+        "forward",
+        lambda self, x, lengths, gaps: (
+            forward(self, x, lengths, gaps) + forward(self, x.flip(0), lengths[::-1], gaps).flip(0)
+        ),
+    )
+    return "prediction"
+
+
+def batch_statistics_in_training_only(patch):
+    after(patch, Temporal, "forward", lambda x, self, *_: x - x.mean(0) if self.training else x)
+    return "gradient"
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        pass_end_in_an_edge,
+        whole_match_pass_network,
+        inserted_dribbles,
+        derived_receiver_in_the_second_question,
+        clearance_end_from_the_next_action,
+        offside_from_the_next_event,
+        substitutions_ahead_of_time,
+        scan_in_both_directions_over_time,
+        batch_statistics_in_training_only,
+    ],
+)
+def test_a_leak_in_the_pipeline_is_caught(plant, run, empty_cache, monkeypatch):
+    named = plant(monkeypatch)
+    result = audit(run)
+    assert_caught(result, named)
+    assert re.match(r"Match \d+, action \d+: ", result.findings[0])
+
+
+def centred_smoothing(patch):
+    def smooth(frames, now):
+        ahead = np.minimum(now + 5, len(frames.seconds) - 1)
+        return (frames.places[ahead] - frames.places[now - 5]) / 0.4
+
+    patch.setattr(tracking, "_velocity", smooth)
+
+
+def the_frame_after_the_action(patch):
+    after(
+        patch,
+        tracking,
+        "_last_frame",
+        lambda frame, seconds, *_: np.minimum(frame + 3 * (frame >= 0), len(seconds) - 1),
+    )
+
+
+@pytest.mark.parametrize("plant", [centred_smoothing, the_frame_after_the_action])
+def test_a_leak_in_tracking_is_caught(plant, run, folders, empty_cache, monkeypatch):
+    plant(monkeypatch)
+    assert_caught(audit(run, folders["tracking"]), "node feature")
+
+
+@feature
+def final_score(match):
+    return (pl.col("type_id").is_in(spadl.SHOTS) & (pl.col("result_id") == spadl.SUCCESS)).sum()
+
+
+@feature
+def own_type(match):
+    return match.actions["type_id"].to_numpy() / 10
+
+
+@feature
+def time_to_next_action(match):
+    return pl.col("time_seconds").shift(-1) - pl.col("time_seconds")
+
+
+@feature
+def shots_so_far(match):
+    return pl.col("type_id").is_in(spadl.SHOTS).cum_sum().shift(1) / 10
+
+
+def with_feature(run, name):
+    config = dataclasses.replace(
+        run.config, graph=dataclasses.replace(run.config.graph, features=[name])
+    )
+    return dataclasses.replace(
+        run, config=config, network=new_network(config, run.vocabulary).eval()
+    )
+
+
+@pytest.mark.parametrize("name", ["final_score", "own_type", "time_to_next_action"])
+def test_a_leak_in_a_users_feature_is_caught_and_named(name, run):
+    result = audit(with_feature(run, name))
+    assert_caught(result, f"event feature {name}")
+    assert any(f"{name} alone" in flag for flag in result.flags) or name != "own_type"
+
+
+def test_a_clean_feature_trains_and_passes(folders, tmp_path):
+    run = train(
+        folders["wyscout"],
+        tmp_path / "run",
+        [*QUICK, "graph.features=[shots_so_far]"],
+        report=False,
+    )
+    assert audit(run, matches=2).passed
+
+
+def test_fitting_on_held_out_matches_is_caught(run, season):
+    everyone = Vocabulary(
+        (*run.vocabulary.players[:-1], "simulated:only-in-test"), run.vocabulary.teams
+    )
+    calibration = dataclasses.replace(
+        run.calibration, rows={"end": 2 * run.calibration.rows["end"]}
+    )
+    baselines = copy.deepcopy(run.baselines)
+    baselines["type"][0][0] += 1
+    result = audit(
+        dataclasses.replace(
+            run,
+            vocabulary=everyone,
+            calibration=calibration,
+            baselines=baselines,
+            record=run.record | {"actions": 1},
+        ),
+        matches=1,
+        moments=1,
+    )
+    for word in ("vocabulary", "calibration", "baselines", "weights"):
+        assert_caught(result, word)
+
+
+def test_a_bad_split_is_caught(run):
+    first, *rest = run.split.members
+    members = (
+        dataclasses.replace(first, kickoff="2099-01-01"),
+        *rest,
+        dataclasses.replace(first, part="test", key="other:1"),
+    )
+    result = audit(dataclasses.replace(run, split=Split(members)), matches=1, moments=1)
+    assert_caught(result, "kicks off after")
+    assert_caught(result, "same match")
+
+
+def test_a_training_match_under_another_id_exits_1(run, folders, tmp_path, capsys):
+    edited(
+        folders["wyscout"],
+        tmp_path / "new",
+        "events_Simulated.json",
+        lambda events: [e | {"matchId": e["matchId"] + 500} for e in events],
+    )
+    edited(
+        None,
+        tmp_path / "new",
+        "matches_Simulated.json",
+        lambda matches: [m | {"wyId": m["wyId"] + 500} for m in matches],
+    )
+    assert (
+        main(["audit", str(run.folder), str(tmp_path / "new"), "--matches", "1", "--moments", "1"])
+        == 1
+    )
+    assert (
+        "Match 20500 is not new: the model was fitted on it as simulated:20000"
+        in capsys.readouterr().out
+    )

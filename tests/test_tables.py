@@ -1,0 +1,193 @@
+"""SPADL tables as people save them give the same match, or a message that names the cause."""
+
+import warnings
+
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support import assert_same_forecasts
+
+from pitchmamba.data import PitchMambaError, files, load, spadl
+from pitchmamba.pipeline import predict
+
+
+@pytest.fixture(scope="module")
+def table(folders):
+    table = pd.read_csv(folders["spadl"] / "actions.csv")
+    return table.assign(player_name="Gündoğan " + table.player_id.astype(str))
+
+
+@pytest.fixture(scope="module")
+def clean(table):
+    return load(table)
+
+
+def assert_same_actions(dataset, clean, skip=()):
+    assert [info.game_id for info in dataset.infos] == [info.game_id for info in clean.infos]
+    for ours, theirs in zip(dataset, clean, strict=True):
+        assert_frame_equal(ours.actions.drop(skip), theirs.actions.drop(skip), abs_tol=1e-6)
+
+
+def flipped(table):
+    from socceraction.spadl import play_left_to_right
+
+    return pd.concat(
+        play_left_to_right(game, game.home_team_id.iloc[0]) for _, game in table.groupby("game_id")
+    )
+
+
+def with_dribbles(table):
+    from socceraction.spadl.base import _add_dribbles
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        games = [
+            _add_dribbles(game).assign(home_team_id=game.home_team_id.iloc[0])
+            for _, game in table.groupby("game_id")
+        ]
+    assert sum(map(len, games)) > len(table)
+    return pd.concat(games)
+
+
+def csv(table, **options):
+    return table.to_csv(**{"index": False} | options)
+
+
+SAVED = {
+    "tabs": lambda t: csv(t, sep="\t").encode(),
+    "semicolons and decimal commas": lambda t: csv(t, sep=";", decimal=",").encode(),
+    "quoted decimal commas": lambda t: csv(t, decimal=",").encode(),
+    "byte-order mark and CRLF": lambda t: csv(t, lineterminator="\r\n").encode("utf-8-sig"),
+    "UTF-16": lambda t: csv(t, sep="\t").encode("utf-16"),
+    "Windows-1252": lambda t: csv(t).encode("cp1252", "replace"),
+    "other headers": lambda t: csv(
+        t.rename(columns=lambda c: f" {c.replace('_', ' ').title()} ")
+    ).encode(),
+    "title and blank rows": lambda t: (
+        "Season export, by hand\n\n" + csv(t).replace("\n", "\n\n", 5) + ",,,\n"
+    ).encode(),
+    "index column": lambda t: csv(t, index=True).encode(),
+    "shuffled rows": lambda t: csv(t.sample(frac=1, random_state=0)).encode(),
+    "repeated rows": lambda t: csv(pd.concat([t, t[5:9]])).encode(),
+    "ids as floats": lambda t: csv(t.astype({"player_id": float, "type_id": float})).encode(),
+    "names for types": lambda t: csv(
+        t.assign(
+            type_name=[spadl.TYPES[i] for i in t.type_id],
+            result_name=[spadl.RESULTS[i].upper() for i in t.result_id],
+        ).drop(columns=["type_id", "result_id"])
+    ).encode(),
+    "inserted dribbles": lambda t: csv(with_dribbles(t)).encode(),
+    "flipped": lambda t: csv(flipped(t).drop(columns="home_team_id")).encode(),
+    "flipped, with the home team": lambda t: csv(flipped(t)).encode(),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_as_people_save_it(way, table, clean, tmp_path):
+    (path := tmp_path / "actions.csv").write_bytes(SAVED[way](table))
+    assert_same_actions(load(path), clean)
+
+
+def test_flipped_tables_give_the_same_predictions(table, clean, run):
+    assert_same_forecasts(
+        predict(run, flipped(table).drop(columns="home_team_id")), predict(run, clean)
+    )
+
+
+def test_inserted_dribbles_are_found_without_ids(table, clean):
+    assert_same_actions(
+        load(with_dribbles(table).drop(columns="original_event_id")), clean, ["original_event_id"]
+    )
+
+
+def test_parquet_polars_and_a_games_table_beside(table, clean, tmp_path):
+    assert_same_actions(load(pl.from_pandas(table)), clean)
+    table.drop(columns="home_team_id").to_parquet(tmp_path / "actions.parquet")
+    table[["game_id", "home_team_id"]].drop_duplicates().to_csv(tmp_path / "games.csv")
+    for data in (tmp_path, tmp_path / "actions.parquet"):
+        assert_same_actions(load(data), clean)
+
+
+def test_the_hdf5_store_of_socceractions_tutorials(table, clean, tmp_path):
+    with pd.HDFStore(tmp_path / "spadl.h5") as store:
+        store["games"] = (
+            table[["game_id", "home_team_id"]]
+            .assign(game_date=pd.to_datetime(table.game_date))
+            .drop_duplicates()
+        )
+        store["players"] = table[["player_id", "player_name"]].drop_duplicates()
+        for game_id, game in table.groupby("game_id"):
+            store[f"actions/game_{game_id}"] = game.drop(
+                columns=["home_team_id", "game_date", "player_name"]
+            )
+    dataset = load(tmp_path / "spadl.h5")
+    assert_same_actions(dataset, clean)
+    assert dataset.infos[0].kickoff == "2030-08-01T15:00:00"
+    assert dataset[0].players["name"][0].startswith("Gündoğan")
+
+
+def test_text_ids_stay_text_and_never_become_formulas(table, run, tmp_path):
+    from pitchmamba.pipeline.inference.table import write_tables
+
+    predictions = predict(
+        run,
+        table.assign(
+            game_id="00" + table.game_id.astype(str), player_id="=A" + table.player_id.astype(str)
+        ),
+    )
+    assert predictions["game_id"][0] == "0020000"
+    assert predictions["team_id"].dtype == pl.Int64
+    write_tables([predictions], tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["player_id"].str.starts_with("'=A").all()
+
+
+def second_half_turned(t):
+    late = t.period_id == 2
+    return t.assign(
+        **{c: t[c].mask(late, (105 if c.endswith("x") else 68) - t[c]) for c in spadl.PLACES}
+    )
+
+
+REFUSED = {
+    "provider's units": lambda t: t.assign(start_y=t.start_y / 0.68),
+    "never above 1.5": lambda t: t.assign(**{c: t[c] / 105 for c in spadl.PLACES}),
+    "milliseconds": lambda t: t.assign(time_seconds=t.time_seconds * 1000),
+    "minutes": lambda t: t.assign(time_seconds=t.time_seconds / 60),
+    "since the period began, not the match": lambda t: t.assign(
+        time_seconds=t.time_seconds + 2700 * (t.period_id - 1)
+    ),
+    "no less than that of the action before": lambda t: t.assign(
+        time_seconds=t.time_seconds.mask(t.index == 99, 1)
+    ),
+    "row 4: type_id is '99', expected one of SPADL's": lambda t: t.assign(
+        type_id=t.type_id.mask(t.index == 2, 99)
+    ),
+    "no other action": lambda t: t.assign(action_id=t.action_id // 2),
+    "home_team_id is missing": lambda t: t.drop(columns="home_team_id"),
+    "face the wrong way": second_half_turned,
+    "expected two": lambda t: t.assign(team_id=t.team_id.mask(t.index == 2, 77)),
+    "lacks start_x": lambda t: t.drop(columns="start_x"),
+    "spreadsheet has rounded it": lambda t: t.assign(player_id="1.23E+11"),
+    "year first": lambda t: t.assign(game_date="01/02/2024"),
+    "ties cannot be sorted": lambda t: t.assign(time_seconds=t.time_seconds // 5 * 5).drop(
+        columns="action_id"
+    )[::-1],
+    "holds no actions": lambda t: t[:0],
+    "limit for a match": lambda t: t.assign(player_id=t.index + 1),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_what_could_be_misread_is_refused(cause, table, tmp_path):
+    (path := tmp_path / "actions.csv").write_text(csv(REFUSED[cause](table)), encoding="utf-8")
+    with pytest.raises(PitchMambaError, match=cause) as error:
+        load(path)
+    assert "actions.csv" in str(error.value)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (path := tmp_path / "actions.csv").open("wb") as file:
+        file.truncate(files.MAX_FILE_BYTES + 1)
+    with pytest.raises(PitchMambaError, match="limit is 4 GiB"):
+        load(path)
