@@ -9,7 +9,7 @@ READY := $(VENV)/.installed
 # Without DATA on the command line, a run is scored on the data that it was trained on.
 GIVEN_DATA := $(if $(filter file,$(origin DATA)),,"$(DATA)")
 
-.PHONY: help install train predict evaluate audit bench study test lint format
+.PHONY: help install train predict evaluate audit bench study notebooks test lint format
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -39,6 +39,10 @@ bench: $(READY) ## Time training against the baseline, and every interface
 
 study: $(READY) ## Run the grid of variants (hours; it resumes)
 	$(BIN)/pitchmamba study $(ARGS)
+
+notebooks: $(READY) ## Open the notebooks in JupyterLab
+	@test -x $(BIN)/jupyter-lab || $(BIN)/pip install -c constraints.txt -e '.[notebooks]'
+	$(BIN)/jupyter-lab notebooks $(ARGS)
 
 test: $(READY) ## Run the tests
 	$(BIN)/pytest $(ARGS)

@@ -51,9 +51,13 @@ def _wyscout(competition: str) -> Path:
             _fetch(f"{base}/{number}", archive)
         elif not member.exists():
             _fetch(f"{base}/{number}", archive)
-            with zipfile.ZipFile(archive) as zipped, expecting("Wyscout's public archive", archive):
-                with atomically(member) as scratch, scratch.open("wb") as target:
-                    shutil.copyfileobj(zipped.open(member.name), target)
+            with (
+                expecting("Wyscout's public archive", archive),
+                zipfile.ZipFile(archive) as zipped,
+                atomically(member) as scratch,
+                scratch.open("wb") as target,
+            ):
+                shutil.copyfileobj(zipped.open(member.name), target)
     return folder / f"events_{competition}.json"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from zipfile import BadZipFile
 
 import orjson
 import platformdirs
@@ -59,7 +60,7 @@ def expecting(what: str, origin: Path | str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise PitchMambaError(f"{origin}: expected {what}, but {error} is missing.") from error
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, BadZipFile) as error:
         raise PitchMambaError(f"{origin}: expected {what} ({error}).") from error
 
 

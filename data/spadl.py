@@ -51,3 +51,4 @@ SHOTS = type_ids("shot", "shot_penalty", "shot_freekick")
 RESTARTS = SET_PIECE_PASSES + type_ids("shot_penalty", "shot_freekick")
 # socceraction reads a goal kick's result and a clearance's end off the next action.
 GOAL_KICK, CLEARANCE = type_ids("goalkick", "clearance")
+NO_TYPE = TYPES.index("non_action")

@@ -7,9 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+import numba
+import numba.extending
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_njit: Any = numba.njit  # its stubs lack the options used here
+#: A function that emits LLVM itself. Callers leave out its first argument, which a checker cannot follow.
+intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -20,13 +24,14 @@ def compiled(function: _Function) -> _Function:
     includes a checksum of the whole folder, whose code may be compiled into it.
     """
     function.__qualname__ += f"_{_checksum(Path(inspect.getfile(function)).parent):x}"
-    return cast(_Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    return cast(_Function, _njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def inner(function: _Function) -> _Function:
     """Compile a function that only compiled code calls. It may not allocate."""
     return cast(
-        _Function, njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+        _Function,
+        _njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function),
     )
 
 

@@ -12,10 +12,13 @@ if TYPE_CHECKING:
     from pitchmamba.pipeline.graphs.custom import feature
     from pitchmamba.pipeline.graphs.pyg import to_pyg
     from pitchmamba.pipeline.inference.table import location_grids, predict
+    from pitchmamba.pipeline.inspection.match import Inspection, inspect
+    from pitchmamba.pipeline.inspection.ratings import ratings
+    from pitchmamba.pipeline.inspection.season import compare_rollouts, diagnose, embeddings
     from pitchmamba.pipeline.live.predictor import Live
     from pitchmamba.pipeline.live.replay import replay
     from pitchmamba.pipeline.run import Run, load_run
-    from pitchmamba.pipeline.training.train import train
+    from pitchmamba.pipeline.training.train import train, train_or_load
 
 _MODULES = {
     "audits.audit": ("Audit", "audit"),
@@ -23,25 +26,18 @@ _MODULES = {
     "graphs.custom": ("feature",),
     "graphs.pyg": ("to_pyg",),
     "inference.table": ("location_grids", "predict"),
+    "inspection.match": ("Inspection", "inspect"),
+    "inspection.ratings": ("ratings",),
+    "inspection.season": ("compare_rollouts", "diagnose", "embeddings"),
     "live.predictor": ("Live",),
     "live.replay": ("replay",),
     "run": ("Run", "load_run"),
-    "training.train": ("train",),
+    "training.train": ("train", "train_or_load"),
 }
-__all__ = [
-    "Audit",
-    "Live",
-    "Run",
-    "audit",
-    "evaluate",
-    "feature",
-    "load_run",
-    "location_grids",
-    "predict",
-    "replay",
-    "to_pyg",
-    "train",
-]
+
+
+def __dir__() -> list[str]:
+    return [name for names in _MODULES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:

@@ -107,6 +107,34 @@ def _parser() -> argparse.ArgumentParser:
         help="statsbomb has 360 frames; tracking adds 25 Hz files to SPADL",
     )
 
+    sub = add(_inspect)
+    sub.add_argument("run", metavar="RUN", help=_RUN)
+    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    sub.add_argument("--match", metavar="ID", help="by default, the last one")
+    sub.add_argument(
+        "--out",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help=".html for the match; .png or .gif for a possession",
+    )
+    sub.add_argument("--possession", type=int, metavar="N", help="the one to draw")
+
+    sub = add(_ratings)
+    sub.add_argument("run", metavar="RUN", help=_RUN)
+    sub.add_argument(
+        "data", nargs="*", metavar="DATA", help="by default, what the run was trained on"
+    )
+    sub.add_argument("--out", required=True, type=Path, metavar="FILE", help="a .csv file")
+    sub.add_argument("--by", choices=("player", "team"), default="player")
+    sub.add_argument(
+        "--folds",
+        type=int,
+        default=3,
+        help="models to cross-fit; 0 scores held-out matches only (default: 3)",
+    )
+    sub.add_argument("--min-minutes", type=float, default=450, help="default: 450")
+
     sub = add(_live)
     sub.add_argument("run", metavar="RUN", help=_RUN)
     sub.add_argument(
@@ -227,6 +255,34 @@ def _simulate(arguments: Arguments) -> None:
 
     simulate(arguments.out, arguments.matches, arguments.minutes, arguments.seed, arguments.format)
     print(f"Wrote {arguments.matches} simulated matches to {arguments.out}")
+
+
+def _inspect(arguments: Arguments) -> None:
+    """Write a match as a page to step through, or a possession as a picture."""
+    from pitchmamba.data import PitchMambaError
+    from pitchmamba.pipeline import inspect
+
+    whole = arguments.possession is None
+    if whole != (arguments.out.suffix.lower() in (".html", ".htm")):
+        raise PitchMambaError(
+            f"{arguments.out}: expected .html for a match, or .png or .gif with --possession."
+        )
+    match = inspect(arguments.run, arguments.data, arguments.match)
+    match.write_html(arguments.out) if whole else match.export(arguments.possession, arguments.out)
+    print(f"Wrote {match.match.info.title} to {arguments.out}")
+
+
+def _ratings(arguments: Arguments) -> None:
+    """Write each player's or team's value added and surprise, out of sample."""
+    from pitchmamba.data import PitchMambaError
+    from pitchmamba.pipeline import ratings
+
+    a = arguments
+    if a.out.suffix.lower() != ".csv":
+        raise PitchMambaError(f"{a.out}: expected a name that ends in .csv.")
+    print(
+        f"Wrote {ratings(a.run, a.data or None, a.by, a.folds, a.min_minutes, a.out).height} rows to {a.out}"
+    )
 
 
 def _live(arguments: Arguments) -> int:

@@ -24,7 +24,7 @@ from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
 from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.calibration import Calibration
-from pitchmamba.pipeline.training.split import Member, Split
+from pitchmamba.pipeline.training.split import NEW, TEST, Member, Split
 
 FORMAT_VERSION = 1
 PRETRAINED = "pretrained"
@@ -149,3 +149,16 @@ def new_network(config: Config, vocabulary: Vocabulary) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         return Network(config.model, Featuriser(config.graph, config.model.frame, vocabulary).sizes)
+
+
+def held_out(dataset: Dataset, runs: list[Run]) -> Dataset:
+    """The matches that none of the runs was trained or calibrated on."""
+    matches = dataset
+    for run in runs:
+        matches = run.split.select(matches, TEST, NEW)
+    if not len(matches):
+        raise PitchMambaError(
+            f"{dataset.label}: every match was used to train or calibrate "
+            f"{' or '.join(run.name for run in runs)}, so none can be scored. Give other data."
+        )
+    return matches

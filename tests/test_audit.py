@@ -205,7 +205,7 @@ def with_feature(run, name):
         run.config, graph=dataclasses.replace(run.config.graph, features=[name])
     )
     return dataclasses.replace(
-        run, config=config, network=new_network(config, run.vocabulary).eval()
+        run, config=config, network=new_network(config, run.vocabulary).eval().requires_grad_(False)
     )
 
 

@@ -48,13 +48,9 @@ def test_columns_and_sums(table, season):
         atol=1e-5,
     )
     assert (table["candidates"].list.len() == 10).all()
+    offered = table.with_columns(field(table, "player_id")).drop_nulls("receiver_id")
     assert (
-        table.select(
-            field(table, "player_id")
-            .list.contains(pl.col("receiver_id"))
-            .filter(pl.col("receiver_id").is_not_null())
-            .mean()
-        ).item()
+        offered.select(pl.col("candidates").list.contains(pl.col("receiver_id")).mean()).item()
         > 0.99
     )
     assert np.isfinite(forecasts(table)).all()

@@ -144,6 +144,7 @@ def test_text_ids_stay_text_and_never_become_formulas(table, run, tmp_path):
 
 def second_half_turned(t):
     late = t.period_id == 2
+    t = t.assign(type_id=t.type_id.mask(t.type_id == 1, 11))  # more shots to judge by
     return t.assign(
         **{c: t[c].mask(late, (105 if c.endswith("x") else 68) - t[c]) for c in spadl.PLACES}
     )

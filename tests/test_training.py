@@ -121,7 +121,11 @@ def test_sources_mix_and_fine_tuning_remembers_what_was_seen(run, folders, seaso
     with pytest.raises(PitchMambaError, match="already fitted"):
         train(season, tmp_path / "no", [*QUICK, f"init={run.folder}", "split.train=0.3"])
     with pytest.raises(PitchMambaError, match="do not fit"):
-        train(season, tmp_path / "no", [*QUICK, f"init={run.folder}", "model.frame.width=64"])
+        train(
+            League(10, 1, seed=6),
+            tmp_path / "no",
+            [*QUICK, f"init={run.folder}", "model.frame.width=64"],
+        )
     tuned = train(
         others,
         tmp_path / "tuned",

@@ -94,20 +94,22 @@ class KloppyFeed:
         backwards = pl.col("period_id").is_in(backward_periods(actions))
         if self.until:
             if isinstance(self.given, Files):
-                _, events, actions = self._read(
-                    cut_events(self.given, str(self.until.original_event_id))
+                ids, known = (
+                    [str(e.event_id) for e in events],
+                    actions["event"][self.until.action_id] + 1,
                 )
+                _, events, actions = self._read(cut_events(self.given, ids[:known], ids[known:]))
             actions = actions[: self.until.action_id + 1]
             events = events[: actions["event"][-1] + 1]
-            if not self.until.ended:
-                actions = pl.concat([actions[:-1], falsified(actions[-1:])])
         repairs["action in a period that faced the wrong way turned"] = actions.filter(
             backwards
         ).height
         repairs["event that is no SPADL action, or has no place, dropped"] = (
             len(events) - actions.height
         )
-        actions = actions.with_columns(turned(backwards, *spadl.PLACES))
+        actions = _with_own_goals(actions.with_columns(turned(backwards, *spadl.PLACES)), provider)
+        if self.until and not self.until.ended:
+            actions = pl.concat([actions[:-1], falsified(actions[-1:])])
         home, away = sorted(meta.teams, key=lambda team: team.ground.value != "home")
         info = MatchInfo(
             provider,
@@ -137,6 +139,20 @@ class KloppyFeed:
             [row | {"event": i} for i, row in enumerate(rows) if row], infer_schema_length=None
         )
         return dataset.metadata, events, conform(table, _COLUMNS)
+
+
+def _with_own_goals(actions: pl.DataFrame, provider: str) -> pl.DataFrame:
+    """Datafactory's own goals read as goals from a team's own box, and others' lie at the wrong end."""
+    result, x = pl.col("result_id"), pl.col("start_x")
+    if provider == "datafactory":
+        own = pl.col("type_id").is_in(spadl.SHOTS) & (result == spadl.SUCCESS) & (x < 17)
+        actions = actions.with_columns(
+            type_id=pl.when(own).then(spadl.TYPES.index("bad_touch")).otherwise("type_id"),
+            result_id=pl.when(own).then(spadl.OWNGOAL).otherwise(result),
+        )
+    return actions.with_columns(
+        turned((result == spadl.OWNGOAL) & (x > spadl.LENGTH_M / 2), *spadl.PLACES)
+    )
 
 
 def _seconds(event: Any) -> float:

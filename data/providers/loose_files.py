@@ -141,9 +141,10 @@ def _event_sources(kinds: dict[Path, str | None], spare: dict[Path, str | None])
 def _event_source(files: Files) -> Source:
     main = files.paths[0]
     if files.format.reader == "statsbomb.load":
+        given = {role: files.path(role) for role in files.by_role}
         return statsbomb.StatsBombFeed(
-            _game_id(main), **{role: files.path(role) for role in files.by_role}
-        )  # type: ignore[arg-type]
+            _game_id(main), main, given.get("lineups"), given.get("frames")
+        )
     if "Wyscout v2 events" in files.format.roles.values():
         return wyscout.SingleMatch(main)
     return KloppyFeed(_game_id(main), files)

@@ -10,58 +10,55 @@ import orjson
 from pitchmamba.data.files import read_json
 from pitchmamba.data.providers.formats import Files
 
-#: Opta's events that start and end a period. Its reader cannot do without them.
-_PERIOD_MARKS = ("30", "32")
+# kloppy's readers cannot do without the events that start and end a period, so those stay.
+_OPTA_PERIOD_MARKS = ("30", "32")
 
 
-def cut_events(files: Files, event_id: str) -> dict[str, io.BytesIO]:
-    """The event file without the events after this one, under its role."""
+def cut_events(files: Files, kept: list[str], dropped: list[str]) -> dict[str, io.BytesIO]:
+    """The event file, under its role, without the dropped events or any after the last kept one."""
     role = files.format.events_role
-    path = files.path(role)
     # kloppy derives some events from a raw one, and puts words and players' ids around its id.
-    wanted = [event_id, *re.findall(r"\d+", event_id)[::-1]]
-    if path.suffix.lower() == ".xml":
+    keep, drop = (
+        {raw for i in ids for raw in (i, *re.findall(r"\d+", i)[-1:])} for ids in (kept, dropped)
+    )
+
+    def later(ids: list[Any]) -> list[bool]:
+        last = max((n for n, i in enumerate(ids) if i in keep), default=len(ids))
+        return [i not in keep and (n > last or i in drop) for n, i in enumerate(ids)]
+
+    if (path := files.path(role)).suffix.lower() == ".xml":
         root = ElementTree.parse(path).getroot()
         for parent in root.iter():
-            events = [child for child in parent if child.tag.lower() == "event"]
-            for event in _later(events, [e.get("id") or e.get("EventId") for e in events], wanted):
+            nodes = [child for child in parent if child.tag.lower() == "event"]
+            for node, gone in zip(
+                nodes, later([n.get("id") or n.get("EventId") for n in nodes]), strict=True
+            ):
+                marks = (node.get("type_id") or node.get("typeId")) in _OPTA_PERIOD_MARKS
                 if (
-                    not {event.get("type_id"), event.get("typeId")} & set(_PERIOD_MARKS)
-                    and event.find("FinalWhistle") is None
-                    and event.find("KickOff") is None
+                    gone
+                    and not marks
+                    and not {"KickOff", "FinalWhistle"} & {child.tag for child in node}
                 ):
-                    parent.remove(event)
+                    parent.remove(node)
         return {role: io.BytesIO(ElementTree.tostring(root))}
     document = read_json(path)
-    if "incidences" in document:  # Datafactory files events by kind and id
-        kinds = [kind for name, kind in document["incidences"].items() if name != "status" and kind]
-        clocks = {
-            i: (e["t"]["half"], e["t"]["m"], e["t"].get("s", 0), int(i))
-            for kind in kinds
-            for i, e in kind.items()
-        }
-        for kind in kinds:
-            for later in [
-                i
-                for i in kind
-                if clocks[i][:3] > clocks[next(w for w in wanted if w in clocks)][:3]
-            ]:
-                del kind[later]
-    else:
-        events = (
-            document
-            if isinstance(document, list)
-            else document.get("events") or document.get("data") or document["liveData"]["event"]
-        )
-        later = {
-            id(e)
-            for e in _later(events, [str(e.get("id", e.get("index"))) for e in events], wanted)
-        }
-        events[:] = [
-            e for e in events if id(e) not in later or str(e.get("typeId")) in _PERIOD_MARKS
-        ]
+    if "incidences" in document:  # Datafactory files its events by kind and id
+        for name, kind in document["incidences"].items():
+            for event_id in set(kind) & drop - keep if name != "status" else ():
+                del kind[event_id]
+        return {role: io.BytesIO(orjson.dumps(document))}
+    events = (
+        document
+        if isinstance(document, list)
+        else document.get("events") or document.get("data") or document["liveData"]["event"]
+    )
+    cut = later([str(event.get("id", event.get("index"))) for event in events])
+    previous: list[Any] = [{}, *events]
+    events[:] = [
+        event
+        for before, event, gone in zip(previous, events, cut, strict=False)
+        if not gone
+        or str(event.get("typeId")) in _OPTA_PERIOD_MARKS
+        or event.get("periodId") != before.get("periodId")
+    ]
     return {role: io.BytesIO(orjson.dumps(document))}
-
-
-def _later(events: list[Any], ids: list[Any], wanted: list[str]) -> list[Any]:
-    return next((events[ids.index(i) + 1 :] for i in wanted if i in ids), [])

@@ -35,7 +35,7 @@ def typed(table: pl.DataFrame, default_game_id: str, origin: str) -> pl.DataFram
     rows = pl.DataFrame([table[ROW], *columns])
     if "game_id" not in rows.columns:
         rows = rows.with_columns(game_id=pl.lit(default_game_id))
-    for column in ("game_id", "team_id", "period_id", "time_seconds", "type_id", "result_id"):
+    for column in ("game_id", "team_id", "period_id", "time_seconds", "result_id"):
         refuse(rows, rows[column].is_null(), column, "a value. Is the file cut short?", origin)
     refuse(
         rows, ~rows["period_id"].is_in([1.0, 2.0, 3.0, 4.0, 5.0]), "period_id", "1 to 5.", origin
@@ -53,7 +53,9 @@ def typed(table: pl.DataFrame, default_game_id: str, origin: str) -> pl.DataFram
         )
     # socceraction keeps Wyscout's 0 for an unknown player.
     return rows.with_columns(
-        pl.col("player_id").replace("0", None), pl.col("bodypart_id").fill_null(0)
+        pl.col("player_id").replace("0", None),
+        pl.col("bodypart_id").fill_null(0),
+        pl.col("type_id").fill_null(spadl.NO_TYPE),
     )
 
 
@@ -120,7 +122,10 @@ def in_order(game: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, dict[str, i
         "seconds, but a whole period passes in a few. Is it in minutes?",
         origin,
     )
-    return rows, {"repeated row dropped": game.height - rows.height}
+    return rows, {
+        "repeated row dropped": game.height - rows.height,
+        "action without a type": rows.filter(type_id=spadl.NO_TYPE).height,
+    }
 
 
 def share_one_direction(games: list[pl.DataFrame], otherwise: bool | None = None) -> bool | None:

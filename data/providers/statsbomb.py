@@ -60,10 +60,9 @@ def find(path: Path) -> list[Source]:
     return [
         StatsBombFeed(
             game_id,
-            *(
-                _existing(root / k / f"{game_id}.json")
-                for k in ("events", "lineups", "three-sixty")
-            ),
+            _existing(root / "events" / f"{game_id}.json"),
+            _existing(root / "lineups" / f"{game_id}.json"),
+            _existing(root / "three-sixty" / f"{game_id}.json"),
             **sheets.get(game_id, {}),
         )
         for game_id in ([path.stem] if one_match else dict.fromkeys([*sheets, *unlisted]))

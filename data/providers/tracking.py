@@ -133,7 +133,7 @@ class TrackedFeed:
         positions = pl.concat(parts) if parts else pl.DataFrame()
         if positions.is_empty() and self.whole:
             raise PitchMambaError(
-                f"{origin}: no frame lies at or just before any action of match {self.game_id}. Is it the same match?"
+                f"{origin}: no frame lies at or just before any action of match {self.game_id}. Is it the same match? If few players are tracked, state home_attacks_right in a manifest."
             )
         if positions.height:
             match = squads.with_line_up(match, positions)
@@ -151,7 +151,7 @@ class TrackedFeed:
             return self.alignment.home_attacks_right[period], 0
         x = frames.places[:, 1:, 0]
         teams = x[:, ~away[1:]], x[:, away[1:]]
-        shown = np.minimum(*(np.isfinite(team).sum(1) for team in teams)) >= 5
+        shown = np.all([np.isfinite(t).sum(1) >= np.clip(t.shape[1], 1, 5) for t in teams], 0)
         if not shown.any():
             return True, len(shown)
         first = int(shown.argmax())

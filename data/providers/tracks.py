@@ -4,6 +4,7 @@ kloppy makes about fifty objects of every frame, which is several gigabytes for 
 """
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -92,6 +93,7 @@ def _datasets(given: Files | Any) -> Iterator[Any]:
     with ExitStack() as stack:
         files = {role: stack.enter_context(given.path(role).open("rb")) for role in roles}
         headers = {role: list(islice(file, form.header_lines)) for role, file in files.items()}
+        openers: dict[bytes, bytes] = {}
         lines: dict[str, list[bytes]] = {role: [] for role in roles}
         while all(
             (
@@ -102,6 +104,11 @@ def _datasets(given: Files | Any) -> Iterator[Any]:
             yield given.load(
                 {role: io.BytesIO(b"".join(headers[role] + lines[role])) for role in roles}
             )
+            if form.reader.startswith("pff"):  # it needs each earlier period's first frame at hand
+                for line in fresh["raw_data"]:
+                    if period := re.search(rb'"period": ?([1-4])', line):
+                        openers.setdefault(period[1], line)
+                headers["raw_data"] = list(openers.values())
 
 
 def _places(frames: list[Any], people: dict[tuple[bool, str], tuple[int, Person]]) -> NDArray[Any]:
@@ -126,6 +133,9 @@ def _places(frames: list[Any], people: dict[tuple[bool, str], tuple[int, Person]
     places[rows.astype(int), who.astype(int)] = np.column_stack(
         [x * spadl.LENGTH_M, (1 - y) * spadl.WIDTH_M]
     )
+    # kloppy turns PFF's extra time by negating places that run from 0 to 1, which leaves the pitch.
+    negated = (places[..., 0] < 0).sum(1) > 5 + (places[..., 0] > 0).sum(1)
+    places[negated] += (spadl.LENGTH_M, -spadl.WIDTH_M)
     return places
 
 

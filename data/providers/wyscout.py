@@ -93,7 +93,8 @@ class Competition:
         teams: dict[str, str],
     ) -> "WyscoutFeed":
         """Read the sheet by allow-list: starters, bench and timed changes, but no score."""
-        sides, players, changes = {}, [], []
+        sides, players = {}, []
+        changes: list[tuple[int, str | None, str | None]] = []
         for team in sheet["teamsData"].values():
             team_id = sides[team["side"]] = str(team["teamId"])
             formation = team.get("formation") or {}
@@ -102,7 +103,7 @@ class Competition:
                     name, role = people.get(player["playerId"], (None, 0))
                     player_id = _player_id(player["playerId"])
                     players.append((team_id, player_id, name, role, group == "lineup"))
-                    if str(minute := player.get("redCards")).isdecimal() and int(minute):
+                    if (minute := str(player.get("redCards"))).isdecimal() and int(minute):
                         changes.append((int(minute), player_id, None))
             changes += [
                 (int(s["minute"]), _player_id(s["playerOut"]), _player_id(s["playerIn"]))

@@ -96,7 +96,12 @@ def play(random: np.random.Generator, minutes: float) -> list[Action]:
             )
             actions.append(action)
             actor, ball, forced, pause = _resolve(action, random)
-            gap = 0.8 + np.linalg.norm(ball - action.start) / 16 + random.exponential(0.7) + pause
+            gap = (
+                0.8
+                + float(np.linalg.norm(ball - action.start)) / 16
+                + random.exponential(0.7)
+                + pause
+            )
             seconds = round(seconds + round(gap / FRAME_S) * FRAME_S, 2)
             if action.type == "shot" and action.result == "success":
                 places, actor, forced = _kick_off(1 - action.team)
@@ -105,7 +110,7 @@ def play(random: np.random.Generator, minutes: float) -> list[Action]:
     return actions
 
 
-def _kick_off(team: int) -> tuple[Array, int, str]:
+def _kick_off(team: int) -> tuple[Array, int, str | None]:
     half = _FORMATION * (0.72, 1)
     places, actor = np.concatenate([half, PITCH - half]), TEAM * team + 9
     places[actor] = PITCH / 2

@@ -30,7 +30,7 @@ class _Frames(NamedTuple):
     # As long as a node has edges and an edge has features, so that both counts are constants.
     slots: tuple[int, ...]
     features: tuple[int, ...]
-    count: int
+    size: int
     nodes: int
     width: int
     roots: int
@@ -46,9 +46,17 @@ def _frames(
     projected: Tensor, edge_weight: Tensor, edges: Tensor, neighbours: Tensor, members: Tensor
 ) -> _Frames:
     count, nodes, slots, features = edges.shape
-    sizes = (0,) * slots, (0,) * features, count, nodes, edge_weight.shape[1], *members.shape[1:]
-    arrays = projected, edges, edge_weight, neighbours, members
-    return _Frames(team_for(projected.numel()), *sizes, *map(flat, arrays))
+    sizes = (
+        (0,) * slots,
+        (0,) * features,
+        count,
+        nodes,
+        edge_weight.shape[1],
+        members.shape[1],
+        members.shape[2],
+    )
+    arrays = flat(projected), flat(edges), flat(edge_weight), flat(neighbours), flat(members)
+    return _Frames(team_for(projected.numel()), *sizes, *arrays)
 
 
 def _scratch(frames: _Frames) -> tuple[Array, Array]:
@@ -64,15 +72,15 @@ class FusedGated(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         frames = ctx.frames = _frames(*inputs)
-        nodes = inputs[0].new_empty(frames.count, frames.nodes, frames.width)
-        tokens = inputs[0].new_empty(frames.count, frames.roots, frames.tokens, frames.width)
+        nodes = inputs[0].new_empty(frames.size, frames.nodes, frames.width)
+        tokens = inputs[0].new_empty(frames.size, frames.roots, frames.tokens, frames.width)
         _forward(frames, *_scratch(frames), flat(nodes), flat(tokens))
         return nodes, tokens
 
     @staticmethod
     def backward(ctx: Any, d_nodes: Tensor, d_tokens: Tensor) -> tuple[Tensor | None, ...]:
         frames = ctx.frames
-        d_projected = d_nodes.new_empty(frames.count, frames.nodes, 4 * frames.width)
+        d_projected = d_nodes.new_empty(frames.size, frames.nodes, 4 * frames.width)
         d_weight = torch.zeros(frames.team.parts, len(frames.features) * frames.width)
         grads = flat(d_nodes), flat(d_tokens), flat(d_projected), d_weight.numpy()
         _backward(frames, *_scratch(frames), *grads)
@@ -81,7 +89,7 @@ class FusedGated(torch.autograd.Function):
 
 @compiled
 def _forward(g: _Frames, vectors: Array, lists: Array, nodes: Array, tokens: Array) -> None:
-    spread(_forward_part, g.team, g.count, (g, vectors, lists, nodes, tokens))
+    spread(_forward_part, g.team, g.size, (g, vectors, lists, nodes, tokens))
 
 
 @compiled
@@ -95,7 +103,7 @@ def _backward(
     d_weight: Array,
 ) -> None:
     arrays = g, vectors, lists, d_nodes, d_tokens, d_projected, d_weight
-    spread(_backward_part, g.team, g.count, arrays)
+    spread(_backward_part, g.team, g.size, arrays)
 
 
 @inner

@@ -99,17 +99,18 @@ class FusedMixer(torch.autograd.Function):
         shape = _shape(int(lengths.numpy().max()), *sizes, reverse, last)
         team = team_for(zxbcdt.numel())
         out = zxbcdt.new_empty(len(lengths) if last else len(zxbcdt), shape.inner)
-        ctx.inputs = team, shape, flat(zxbcdt), flat(packed), flat(bounds), flat(lengths)
-        _forward(*ctx.inputs, *_scratch(team, shape), flat(out))
+        inputs = ctx.inputs = team, shape, flat(zxbcdt), flat(packed), flat(bounds), flat(lengths)
+        _forward(*inputs, *_scratch(team, shape), flat(out))
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        team, shape, zxbcdt, packed, bounds, _ = ctx.inputs
+        team, shape, zxbcdt, packed, bounds, lengths = ctx.inputs
         d_in = d_out.new_empty(len(zxbcdt)).view(bounds[-1], -1)
         # The spare lanes keep the threads' sums on separate cache lines.
         grads = torch.zeros(team.parts, len(packed) // LANES * LANES + 3 * LANES)
-        _backward(*ctx.inputs, *_scratch(team, shape), flat(d_out), flat(d_in), grads.numpy())
+        inputs = team, shape, zxbcdt, packed, bounds, lengths
+        _backward(*inputs, *_scratch(team, shape), flat(d_out), flat(d_in), grads.numpy())
         return d_in, grads.sum(0)[: len(packed)], None, None, None, None, None
 
 

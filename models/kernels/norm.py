@@ -28,14 +28,15 @@ class FusedNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
         y = x.new_empty(x.shape)
-        ctx.inputs = team_for(x.numel()), flat(x), flat(weight), flat(bias), relu
-        _forward(*ctx.inputs, flat(y))
+        inputs = ctx.inputs = team_for(x.numel()), flat(x), flat(weight), flat(bias), relu
+        _forward(*inputs, flat(y))
         return y
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         dx, grads = dy.new_empty(dy.shape), torch.zeros(ctx.inputs[0].parts, 3 * dy.shape[-1])
-        _backward(*ctx.inputs, flat(dy), flat(dx), grads.numpy())
+        team, x, weight, bias, relu = ctx.inputs
+        _backward(team, x, weight, bias, relu, flat(dy), flat(dx), grads.numpy())
         # The spare third keeps the threads' sums on separate cache lines.
         return dx, *grads.sum(0).chunk(3)[:2], None
 

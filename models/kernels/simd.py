@@ -12,11 +12,11 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pitchmamba.models.jit import inner
+from pitchmamba.models.jit import inner, intrinsic
 
 LANES = 16
 Array = NDArray[Any]
@@ -279,5 +279,5 @@ def softplus(x: Vector) -> Vector:
 
 
 @inner
-def inverse_root(x: float) -> float:
-    return np.float32(1) / np.sqrt(np.float32(x))  # type: ignore[return-value]
+def inverse_root(x: float) -> Any:
+    return np.float32(1) / np.sqrt(np.float32(x))

@@ -11,7 +11,8 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from pitchmamba.models.jit import intrinsic
 
 # 0 where torch is built on another OpenMP runtime; kernels then use one thread.
 _GOMP_PARALLEL = ctypes.cast(

@@ -20,7 +20,8 @@ def split_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
         if first is not member and not (first in split.inherited and member.part == TRAIN):
             yield f"Match {member.key} ({member.part}) is the same match as {first.key} ({first.part})."
 
-    own, seen = {member.key for member in split.members}, {}
+    own = {member.key for member in split.members}
+    seen: dict[str, str] = {}
     for info in dataset.infos:
         part = split.part_of(info)
         if part in (TRAIN, VALIDATION) and (info.key not in own or run.is_shipped):

@@ -38,15 +38,15 @@ def giveaways(run: Run, matches: Dataset) -> Iterator[str]:
             [matrix(graphs.nodes)[row, node], matrix(graphs.edges)[row, node, 0]]
         )
         parts["receiver"].append((candidates, node - 1 == truth["receiver"][row]))
-    for target, pieces in parts.items():
+    for task, pieces in parts.items():
         names = [*run.featuriser.event_names, *column_names(layout.ENDING)]
-        if target == "receiver":
+        if task == "receiver":
             names = column_names(layout.NODE) + column_names(layout.EDGE)
         inputs, values = (np.concatenate(column) for column in zip(*pieces, strict=True))
         known = values >= 0
         for name, column in zip(names, inputs[known].T, strict=False):
             if (share := explained(column, values[known].astype(int))) > SUSPICIOUS:
-                yield f"Feature {name} alone explains {share:.0%} of the uncertainty in the {target}."
+                yield f"Feature {name} alone explains {share:.0%} of the uncertainty in the {task}."
 
 
 def explained(feature: Array, target: Array) -> float:

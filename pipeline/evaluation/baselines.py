@@ -7,7 +7,7 @@ import numpy as np
 
 from pitchmamba.pipeline.evaluation.rows import MAX_CANDIDATES, padded, truths
 from pitchmamba.pipeline.graphs.batch import Batch
-from pitchmamba.pipeline.graphs.layout import LENGTH, N_RESULTS, N_TYPES, Array
+from pitchmamba.pipeline.graphs.layout import LENGTH, N_BODYPARTS, N_RESULTS, N_TYPES, Array
 
 Forecast = dict[str, Array]
 
@@ -52,7 +52,13 @@ def _by_distance(batch: Batch) -> Array:
 def fit_baselines(batches: Iterable[Batch]) -> dict[str, Any]:
     counts = {task: np.zeros((_STATES, classes), int) for task, classes in _CLASSES.items()}
     ranks, moves = np.zeros((2, MAX_CANDIDATES), int), np.zeros((_STRIPS, 2))
+    counts["bodypart"] = np.zeros((N_TYPES, N_BODYPARTS), int)
     for batch in batches:
+        np.add.at(
+            counts["bodypart"],
+            (batch.labels["type"], batch.graphs.endings["bodypart"].argmax(1)),
+            1,
+        )
         truth, (start, strip) = truths(batch), _starts(batch)
         for task, state in _states(batch).items():
             np.add.at(counts[task], (state[truth[task] >= 0], truth[task][truth[task] >= 0]), 1)

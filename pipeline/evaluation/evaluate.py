@@ -8,13 +8,12 @@ from typing import Any
 
 import orjson
 
-from pitchmamba.data import Dataset, PitchMambaError
 from pitchmamba.data.files import atomically
 from pitchmamba.pipeline.evaluation import trees as boosted
 from pitchmamba.pipeline.evaluation.baselines import Baselines
 from pitchmamba.pipeline.evaluation.scoring import Rival, another_run, score_matches, summarise
-from pitchmamba.pipeline.run import Run, load_run
-from pitchmamba.pipeline.training.split import NEW, TEST
+from pitchmamba.pipeline.run import Run, held_out, load_run
+from pitchmamba.pipeline.training.split import TEST
 from pitchmamba.pipeline.training.tracking import Tracker
 
 
@@ -37,7 +36,7 @@ def evaluate(
 
     run, others = load_run(run), [load_run(other) for other in compare]
     dataset, folder = run.data_or(data), Path(out).expanduser() if out else run.output_folder
-    matches = _held_out(dataset, [run, *others])
+    matches = held_out(dataset, [run, *others])
     simple = Baselines(run.baselines)
     rivals: list[Rival] = [lambda _, batch: simple.forecasts(batch)]
     stored = run.folder and (run.folder / boosted.FILE).exists()
@@ -96,15 +95,3 @@ def headline(result: dict[str, Any]) -> dict[str, float]:
             if value.get(key) is not None:
                 figures[f"test_{task}_{name}"] = value[key]
     return figures
-
-
-def _held_out(dataset: Dataset, runs: list[Run]) -> Dataset:
-    matches = dataset
-    for run in runs:
-        matches = run.split.select(matches, TEST, NEW)
-    if not len(matches):
-        raise PitchMambaError(
-            f"{dataset.label}: every match was used to train or calibrate "
-            f"{' or '.join(run.name for run in runs)}, so none can be scored. Give other data."
-        )
-    return matches

@@ -114,7 +114,7 @@ def roc_auc(chance: Array, happened: Array) -> float | None:
     yes, no = chance[happened], np.sort(chance[~happened])
     if not len(yes) or not len(no):
         return None
-    below = sum(np.searchsorted(no, yes, side).sum() for side in ("left", "right"))  # type: ignore[call-overload]
+    below = sum(np.searchsorted(no, yes, side).sum() for side in ("left", "right"))
     return float(below / 2 / len(yes) / len(no))
 
 

@@ -81,7 +81,7 @@ def score_matches(run: Run, matches: Dataset, rivals: list[Rival]) -> Sheet:
         truth, (first, second) = truths(batch), run.answer(batch)
         forecasts = {MODEL: class_forecast(first, second) | point_forecast(first, second)}
         forecasts[UNCALIBRATED] = class_forecast(
-            *(replace(a, calibration=Calibration()) for a in (first, second))
+            replace(first, calibration=Calibration()), replace(second, calibration=Calibration())
         )
         for rival in rivals:
             forecasts |= rival(match, batch)

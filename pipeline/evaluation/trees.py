@@ -149,8 +149,8 @@ class Trees:
         shared = self.passes[giver, taker] / np.sqrt(
             (self.habits[giver, 0] + 50) * (self.habits[taker, 0] + 50)
         )
-        own = graphs.events[["x", "y", "actor_x", "actor_y", "possession_actions"]][row]
-        context = [own[name] for name in own.dtype.names] + [
+        own = "x", "y", "actor_x", "actor_y", "possession_actions"
+        context = [graphs.events[name][row] for name in own] + [
             graphs.events["role"].argmax(1)[row],
             gap[row],
             graphs.nodes["pressure"][row, 0],

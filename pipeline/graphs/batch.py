@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -39,7 +40,7 @@ class Prepared(NamedTuple):
     def periods(self) -> list["Stretch"]:
         period = self.messages.openings["period"]
         edges = [0, *(np.flatnonzero(np.diff(period)) + 1).tolist(), len(period)]
-        return [Stretch(self, *pair) for pair in zip(edges, edges[1:], strict=False)]
+        return [Stretch(self, *pair) for pair in pairwise(edges)]
 
 
 class Stretch(NamedTuple):
@@ -82,10 +83,11 @@ class Featuriser:
 
     @property
     def sizes(self) -> Sizes:
-        records = layout.ENDING, layout.NODE, layout.EDGE
         return Sizes(
-            len(self.event_names),
-            *(record.itemsize // 4 for record in records),  # type: ignore[call-arg]
+            event_features=len(self.event_names),
+            ending_features=layout.ENDING.itemsize // 4,
+            node_features=layout.NODE.itemsize // 4,
+            edge_features=layout.EDGE.itemsize // 4,
             types=layout.N_TYPES,
             results=layout.N_RESULTS,
             gap_bins=GAP_BINS,

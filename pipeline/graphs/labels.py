@@ -93,19 +93,19 @@ def choices(labels: Array, graphs: Graphs, people: Array) -> Choices:
     otherwise = np.where(labels["fate"] == CANDIDATE, UNSEEN, labels["fate"])
     person, side = find(people["player"], labels["next_player"]), labels["next_side"]
     gap = np.searchsorted(GAP_EDGES_S[:-1], labels["next_gap_s"], "right") - 1
-    values = Choices(
+    values = dict(
         type=labels["type"],
-        receiver=np.where(node != NOBODY, CANDIDATE + node - 1, otherwise),  # type: ignore[arg-type]
+        receiver=np.where(node != NOBODY, CANDIDATE + node - 1, otherwise),
         end=labels["end"],
         result=labels["result"],
         next_side=side,
-        next_actor=np.where((person != NOBODY) & (side != NOBODY), PERSON + person, side),  # type: ignore[arg-type]
+        next_actor=np.where((person != NOBODY) & (side != NOBODY), PERSON + person, side),
         next_type=labels["next_type"],
         next_start=labels["next_start"],
-        next_gap=np.where(side != NOBODY, gap, NOBODY),  # type: ignore[arg-type]
+        next_gap=np.where(side != NOBODY, gap, NOBODY),
         value=labels["value"],
     )
-    return Choices(*(torch.from_numpy(np.ascontiguousarray(array)) for array in values))
+    return Choices(**{n: torch.from_numpy(np.ascontiguousarray(v)) for n, v in values.items()})
 
 
 def find(players: Array, wanted: Array) -> Array:

@@ -196,6 +196,13 @@ def empty_graphs(actions: int, nodes: int, anonymous: bool) -> Graphs:
     )
 
 
+def as_known(kind: Array, result: Array, end: Array) -> tuple[Array, Array]:
+    """Results and ends less what only the next action can show, as a match's ``known_*`` columns."""
+    result = np.where(result == spadl.OFFSIDE, spadl.FAIL, result)
+    known_end = np.where((kind == spadl.CLEARANCE)[:, None], np.nan, end)
+    return np.where(kind == spadl.GOAL_KICK, NOBODY, result), known_end
+
+
 def matrix(records: Array) -> Array:
     """Feature records as float32 with one more axis, without a copy."""
     return records.view(np.float32).reshape(*records.shape, records.dtype.itemsize // 4)

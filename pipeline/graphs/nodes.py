@@ -84,9 +84,8 @@ def place_nodes(
         spots[i].twin = i
         if i > count:
             _place(spots[i], PADDING, 0.0, 0.0, NOBODY, False)
-        elif i and _untouched(spots[i], players) and _untouched(spots[i - 1], players):
-            if not _precedes(spots[i - 1], spots[i], action, players):
-                spots[i].twin = spots[i - 1].twin
+        elif i and _twins(spots[i - 1], spots[i], action, players):
+            spots[i].twin = spots[i - 1].twin
     return count + 1
 
 
@@ -97,8 +96,11 @@ def _place(spot: Record, kind: int, x: float, y: float, player: int, observed: b
 
 
 @inner
-def _untouched(spot: Record, players: Array) -> bool:
-    return spot.player != NOBODY and players[spot.player].actions == 0
+def _twins(a: Record, b: Record, action: Record, players: Array) -> bool:
+    """Whether neighbours in the order are players who have done nothing to tell them apart."""
+    if a.player == NOBODY or b.player == NOBODY or _precedes(a, b, action, players):
+        return False
+    return players[a.player].actions + players[b.player].actions == 0
 
 
 @inner

@@ -28,7 +28,7 @@ IS_PASS, IS_SHOT, IS_RESTART = (
 _SHOWS_PLACE = ~IS_RESTART & (np.arange(layout.N_TYPES) != spadl.TYPES.index("keeper_save"))
 # Where each role is assumed to stand until it is seen, and how many actions that guess is worth.
 _ROLE_X = np.array([50.0, 9.0, 38.0, 53.0, 68.0])
-_PRIOR_ACTIONS = 0.5
+PRIOR_ACTIONS = 0.5
 _SUCCESS, _OWNGOAL = spadl.SUCCESS, spadl.OWNGOAL
 
 
@@ -74,10 +74,10 @@ def change(state: State, k: int, leaves: int, enters: int) -> None:
 def mean_place(player: Record) -> tuple[float, float]:
     if player.placed == 0:
         return player.recent_x, player.recent_y
-    weight = player.placed + _PRIOR_ACTIONS
+    weight = player.placed + PRIOR_ACTIONS
     return (
-        (player.sum_x + _PRIOR_ACTIONS * _ROLE_X[player.role]) / weight,
-        (player.sum_y + _PRIOR_ACTIONS * WIDTH / 2) / weight,
+        (player.sum_x + PRIOR_ACTIONS * _ROLE_X[player.role]) / weight,
+        (player.sum_y + PRIOR_ACTIONS * WIDTH / 2) / weight,
     )
 
 
@@ -186,6 +186,6 @@ def _count_action(player: Record, action: Record, match: Record) -> None:
         player.placed += 1
         player.sum_x += action.x
         player.sum_y += action.y
-        rate = max(0.25, 1 / (player.placed + _PRIOR_ACTIONS))
+        rate = max(0.25, 1 / (player.placed + PRIOR_ACTIONS))
         player.recent_x += rate * (action.x - player.recent_x)
         player.recent_y += rate * (action.y - player.recent_y)

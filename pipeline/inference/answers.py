@@ -28,7 +28,7 @@ class _Pairs(NamedTuple):
     """The pairs worth evaluating, sorted by frame."""
 
     rows: Tensor
-    index: tuple[Tensor, ...]
+    chosen: tuple[Tensor, ...]
     placed: Placed
     anchor: Tensor
 
@@ -39,7 +39,7 @@ class _Pairs(NamedTuple):
         return cls(index[0], index, head(options, *index), options.anchor)
 
     def weights(self, chances: Tensor) -> Tensor:
-        chance = chances[self.index]
+        chance = chances[self.chosen]
         weight = torch.minimum(chance, 2 * (chance - NEGLIGIBLE)).clamp(min=0)
         return weight / self.total(weight)[self.rows]
 
@@ -103,6 +103,12 @@ class FirstAnswer:
     def value(self) -> Tensor:
         """(F, 2): scoring and conceding."""
         return self._logits("value").sigmoid()
+
+    @cached_property
+    def value_given_choices(self) -> Tensor:
+        """The same, summed over the choices of type and receiver, so that it follows a fixed type."""
+        given = self.calibration.apply("value_chosen", self._pairs.placed.value).sigmoid()
+        return self._pairs.total(given * self._pairs.weights(self.joint)[:, None])
 
     @cached_property
     def _pick(self) -> Tensor:

@@ -9,6 +9,7 @@ from pitchmamba.models.network import Seen
 from pitchmamba.models.temporal import Memory
 from pitchmamba.pipeline.graphs.batch import Context, to_device
 from pitchmamba.pipeline.graphs.layout import Graphs
+from pitchmamba.pipeline.inference.answers import FirstAnswer
 from pitchmamba.pipeline.run import Run
 
 
@@ -20,6 +21,12 @@ class Moment(NamedTuple):
     seen: Seen
     nodes: Nodes
     candidates: Tensor
+
+    def first_answer(self, run: Run) -> FirstAnswer:
+        opening = run.network.opening_heads(
+            self.state, self.seen.nodes, self.nodes, self.candidates
+        )
+        return FirstAnswer(run.network, opening, run.calibration)
 
 
 def think(run: Run, graphs: Graphs, context: Context, memory: Memory, span: int = 1) -> Moment:

@@ -56,6 +56,11 @@ class Places(NamedTuple):
         )
         return cls(*(part.contiguous().cpu().numpy() for part in parts))
 
+    def only(self, frame: int) -> "Places":
+        bounds = self.bounds[frame : frame + 2]
+        own = (part[slice(*bounds)] for part in (self.weight, self.mean, self.scale))
+        return Places(bounds - bounds[0], *own, self.anchor[frame : frame + 1])  # type: ignore[call-arg]
+
     def point(self) -> Array:
         """The point of least expected distance, (frames, 2).
 

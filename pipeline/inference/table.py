@@ -13,6 +13,7 @@ from pitchmamba.data import Dataset, Match, PitchMambaError, load, spadl
 from pitchmamba.data.files import atomically, write_csv
 from pitchmamba.pipeline.graphs.batch import Batch
 from pitchmamba.pipeline.graphs.layout import NOBODY, Array
+from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.calibration import prediction_sets
 from pitchmamba.pipeline.inference.columns import candidate_columns, ending_columns, opening_columns
 from pitchmamba.pipeline.run import Run, load_run
@@ -53,9 +54,10 @@ def match_table(
     batch: Batch,
     level: float | None = None,
     text: Iterable[str] = ID_COLUMNS,
+    answers: tuple[FirstAnswer, SecondAnswer] | None = None,
 ) -> pl.DataFrame:
     """One match's rows. Ids are whole numbers, but for the columns in ``text``."""
-    first, second = run.answer(batch)
+    first, second = answers or run.answer(batch)
     actions, graphs = match.actions, batch.graphs
     kinds = {column: pl.String if column in text else pl.Int64 for column in ID_COLUMNS}
     players = match.players["player_id"].cast(kinds["player_id"]).extend_constant(None, 1)

@@ -13,7 +13,7 @@ from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import Featuriser, copied
 from pitchmamba.pipeline.graphs.fold import Messages, fold
 from pitchmamba.pipeline.graphs.layout import LENGTH, NOBODY, WIDTH, Array, Graphs, State
-from pitchmamba.pipeline.graphs.messages import joined
+from pitchmamba.pipeline.graphs.messages import joined, turned_frame
 from pitchmamba.pipeline.graphs.state import change, enrol, new_state
 from pitchmamba.pipeline.live import fields
 from pitchmamba.pipeline.live.fields import Message
@@ -153,11 +153,8 @@ class Game:
             fields.word(message, "result_name", spadl.RESULTS, NOBODY),
         )
         end = _optional_end(message)
-        # As in a table, what only the next action can show is kept from the second question.
-        known_end = (math.nan, math.nan) if kind == spadl.CLEARANCE or end is None else end
-        known_result = (
-            NOBODY if kind == spadl.GOAL_KICK else spadl.FAIL if result == spadl.OFFSIDE else result
-        )
+        whole = np.array([kind]), np.array([result]), np.array([end or (math.nan, math.nan)])
+        (known_result,), (known_end,) = layout.as_known(*whole)
         completed = kind in spadl.PASSES and result in (spadl.SUCCESS, NOBODY)
         recipient = (
             self.row(featuriser, last["side"], message, "recipient_id") if completed else NOBODY
@@ -218,8 +215,7 @@ class Game:
             np.array(frame["view"], np.float32).reshape(-1, 2),
         )
         if frame["side"] != side:
-            sightings["x"], sightings["y"] = LENGTH - sightings["x"], WIDTH - sightings["y"]
-            sightings["vx"], sightings["vy"] = -sightings["vx"], -sightings["vy"]
+            sightings = turned_frame(sightings)
             view = np.array((LENGTH, WIDTH), np.float32) - view
         return sightings, view
 

@@ -21,7 +21,7 @@ from pitchmamba.models.temporal import Memory
 from pitchmamba.pipeline.graphs.batch import Context, endings, people_of, to_device
 from pitchmamba.pipeline.graphs.layout import NOBODY, Array, Graphs, State, empty_graphs
 from pitchmamba.pipeline.graphs.state import change, new_state
-from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
+from pitchmamba.pipeline.inference.answers import SecondAnswer
 from pitchmamba.pipeline.inference.columns import (
     array,
     candidate_columns,
@@ -116,11 +116,7 @@ class Live:
         steps = 0 if graphs.events["first"][0] else served.steps
         served.memory = memory if (steps % cut if cut else steps) else ()
         served.steps, served.features, served.moment = steps + 1, features, None
-        moment = self._moment(served)
-        opening = self.run.network.opening_heads(
-            moment.state, moment.seen.nodes, moment.nodes, moment.candidates
-        )
-        first = FirstAnswer(self.run.network, opening, self.run.calibration)
+        first = self._moment(served).first_answer(self.run)
         answer = {name: values[0].item() for name, values in opening_columns(first, graphs).items()}
         options = {
             n: v[0, : graphs.notes["teammates"][0]].tolist()
@@ -162,7 +158,8 @@ class Live:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every match's state to one file, which holds no pickles."""
-        arrays, matches = {}, []
+        arrays: dict[str, Array] = {}
+        matches = []
         for number, (game_id, served) in enumerate(self._matches.items()):
             game = served.game
             memory = [array(part) for layer in served.memory for part in layer]

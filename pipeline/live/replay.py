@@ -39,7 +39,8 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
         table.rows_by_key("action_id", named=True)
         for table in (match.changes, match.positions, match.views)
     )
-    extra, previous = custom_features(match, features).tolist(), {}
+    extra = custom_features(match, features).tolist()
+    previous: dict[str, Any] = {}
     for number, action in enumerate(match.actions.iter_rows(named=True)):
         team, clock = (
             teams[action["team_id"]],

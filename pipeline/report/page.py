@@ -3,22 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from matplotlib.figure import Figure
 
-from pitchmamba.data.files import atomically
 from pitchmamba.pipeline.config import flatten
 from pitchmamba.pipeline.evaluation.scoring import CLASS_TASKS, MAIN, MODEL, UNCALIBRATED, Sheet
 from pitchmamba.pipeline.report import plots, tables
+from pitchmamba.pipeline.report.html import write_page
 from pitchmamba.pipeline.run import Run
-
-
-def write_page(path: Path, template: Path, **values: Any) -> None:
-    """Fill in a template. Whatever comes from the data is escaped, so it stays text."""
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    page = environment.from_string(template.read_text(encoding="utf-8")).render(values)
-    with atomically(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
 
 
 def write_report(path: Path, run: Run, result: dict[str, Any], sheet: Sheet) -> dict[str, Figure]:

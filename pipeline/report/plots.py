@@ -32,7 +32,7 @@ def plot_reliability(curves: dict[str, dict[str, Any]], ax: Axes) -> Axes:
     ax.plot([0, top], [0, top], color=GREY, linewidth=0.8)
     for (label, curve), color in zip(curves.items(), (BLUE, ORANGE), strict=False):
         if curve:
-            style = (
+            style: dict[str, Any] = (
                 {"zorder": 3, "marker": "o", "markersize": 3}
                 if color == BLUE
                 else {"linestyle": "--"}
@@ -43,7 +43,7 @@ def plot_reliability(curves: dict[str, dict[str, Any]], ax: Axes) -> Axes:
                 color=color,
                 label=f"{label} (ECE {curve['ece']:.3f})",
                 **style,
-            )  # type: ignore[arg-type]
+            )
     ax.set(xlabel="Forecast", ylabel="Observed")
     if any(curves.values()):
         ax.legend(frameon=False, fontsize=8, loc="upper left")
@@ -86,7 +86,11 @@ def plot_confusion(truth: Array, chances: Array, ax: Axes) -> Axes:
     return ax
 
 
-def data_url(figure: Figure) -> str:
+def png(figure: Figure) -> bytes:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    figure.savefig(picture, format="png", pil_kwargs={"compress_level": 3})
+    return picture.getvalue()
+
+
+def data_url(figure: Figure) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png(figure)).decode()}"

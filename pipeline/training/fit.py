@@ -4,7 +4,7 @@ import copy
 import logging
 import time
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,7 +42,7 @@ class Learner(L.LightningModule):
         config: Config,
         train: Periods,
         validation: Periods | None,
-        on_epoch: Callable[[Epoch], object],
+        on_epoch: Callable[[Epoch], None],
     ):
         super().__init__()
         self.network, self.config, self.on_epoch = network, config, on_epoch
@@ -51,7 +51,7 @@ class Learner(L.LightningModule):
         self.average = copy.deepcopy(network).requires_grad_(False)
         self.history: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
-        self.sums: Counter[str] = Counter()
+        self.sums: defaultdict[str, float] = defaultdict(float)
 
     def configure_optimizers(self) -> Any:
         optimiser = make_optimiser(
@@ -132,7 +132,7 @@ def fit(
     train: Periods,
     validation: Periods | None,
     checkpoint: Path | None = None,
-    on_epoch: Callable[[Epoch], object] = lambda epoch: None,
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
 ) -> list[Epoch] | None:
     """Train in place, from ``checkpoint`` if it exists. Returns the history in the first process."""
     settings = config.trainer

@@ -108,7 +108,9 @@ def _named_parts(infos: list[MatchInfo], config: SplitConfig) -> dict[str, str]:
     for part in (VALIDATION, TEST):
         for setting, field in (("matches", "game_id"), ("competitions", "competition")):
             for name in getattr(config, f"{part}_{setting}"):
-                if not (found := [info for info in infos if getattr(info, field) == name]):
+                if not (
+                    found := [info for info in infos if name in (getattr(info, field), info.key)]
+                ):
                     raise PitchMambaError(f"split.{part}_{setting}: {name} is not in the data.")
                 if any(parts.setdefault(info.key, part) != part for info in found):
                     raise PitchMambaError(f"split.{part}_{setting}: {name} also validates.")

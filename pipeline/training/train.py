@@ -31,17 +31,17 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    data: Any, out: str | os.PathLike[str], overrides: Sequence[str] = (), report: bool = True
+    data: Any,
+    out: str | os.PathLike[str],
+    overrides: Sequence[str] | Config = (),
+    report: bool = True,
 ) -> Run:
     """Fit, calibrate and evaluate. ``overrides`` are Hydra's, such as ``"trainer.max_epochs=3"``.
 
     An interrupted run in ``out`` resumes, and a finished one is never overwritten.
     """
-    folder, config = Path(out).expanduser(), compose(overrides)
+    folder, (config, start) = Path(out).expanduser(), _settings(overrides)
     unfinished = folder / "unfinished"
-    start = load_run(config.init) if config.init else None
-    if start:
-        config = compose(overrides, start.config)
     pick_device(config.trainer.accelerator)
     if folder.exists() and not unfinished.exists() and (folder.is_file() or any(folder.iterdir())):
         raise PitchMambaError(
@@ -80,14 +80,29 @@ def train(
     return run
 
 
-def train_or_load(data: Any, out: Path, overrides: Sequence[str]) -> Run:
-    """For grids of runs: train without a report, unless the same run is already finished."""
+def train_or_load(
+    data: Any, out: str | os.PathLike[str], overrides: Sequence[str] | Config = ()
+) -> Run:
+    """For notebooks and grids: train without a report, unless the same run is already finished."""
+    out, data = Path(out).expanduser(), load(data)
     if not (out / "run.json").exists() or (out / "unfinished").exists():
         return train(data, out, overrides, report=False)
     run = load_run(out)
-    if run.config != compose(overrides, run.config if run.config.init else None):
-        raise PitchMambaError(f"{out}: holds a run with other settings. Choose another folder.")
+    same_matches = {m.fingerprint for m in run.split.members} == {i.fingerprint for i in data.infos}
+    if run.config != _settings(overrides)[0] or not same_matches:
+        raise PitchMambaError(
+            f"{out}: holds a run with other data or settings. Choose another folder."
+        )
     return run
+
+
+def _settings(overrides: Sequence[str] | Config) -> tuple[Config, Run | None]:
+    """The config, and the run that it starts from, whose model settings are then the defaults."""
+    config = overrides if isinstance(overrides, Config) else compose(overrides)
+    start = load_run(config.init) if config.init else None
+    if start and not isinstance(overrides, Config):
+        config = compose(overrides, start.config)
+    return config, start
 
 
 def _untrained(config: Config, split: Split, matches: Dataset, start: Run | None) -> Run:
@@ -155,7 +170,7 @@ def _fit(
     dataset: Dataset,
     periods: tuple[Periods, Periods | None],
     checkpoint: Path,
-    tracker: Tracker | None,
+    tracker: Tracker,
 ) -> bool:
     """Fit the weights and baselines, and calibrate. False in all but the first process."""
     from pitchmamba.pipeline.training.fit import fit
@@ -174,7 +189,7 @@ def _fit(
         run.config,
         *periods,
         checkpoint,
-        lambda e: tracker and tracker.metrics(e, int(e["epoch"])),
+        lambda epoch: tracker.metrics(epoch, int(epoch["epoch"])),
     )
     if history is None:
         return False
@@ -204,5 +219,11 @@ def _refit(run: Run, dataset: Dataset, start: Run | None, checkpoint: Path) -> R
     split = Split(tuple(Member.of(info, TRAIN) for info in dataset.infos), run.split.inherited)
     whole = _untrained(run.config, split, dataset, start)
     whole.calibration, whole.record = run.calibration, run.record
-    _fit(whole, dataset, _periods(whole, dataset), checkpoint, None)
+    _fit(
+        whole,
+        dataset,
+        _periods(whole, dataset),
+        checkpoint,
+        Tracker(run.config, checkpoint, enabled=False),
+    )
     return whole

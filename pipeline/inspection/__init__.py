@@ -1,0 +1,1 @@
+"""Looking inside a match: possessions, pictures, explanations, what-ifs and rollouts."""
