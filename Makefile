@@ -9,7 +9,7 @@ READY := $(VENV)/.installed
 # Without DATA on the command line, a run is scored on the data that it was trained on.
 GIVEN_DATA := $(if $(filter file,$(origin DATA)),,"$(DATA)")
 
-.PHONY: help install train predict evaluate audit bench study notebooks test lint format
+.PHONY: help install train predict evaluate audit bench study notebooks pretrained test lint format
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -43,6 +43,10 @@ study: $(READY) ## Run the grid of variants (hours; it resumes)
 notebooks: $(READY) ## Open the notebooks in JupyterLab
 	@test -x $(BIN)/jupyter-lab || $(BIN)/pip install -c constraints.txt -e '.[notebooks]'
 	$(BIN)/jupyter-lab notebooks $(ARGS)
+
+pretrained: $(READY) ## Rebuild the weights that ship with the package
+	$(BIN)/pitchmamba train wyscout-germany wyscout-italy wyscout-spain --out runs/rebuilt experiment=pretrained
+	cp runs/rebuilt/run.json runs/rebuilt/weights.safetensors pipeline/pretrained/
 
 test: $(READY) ## Run the tests
 	$(BIN)/pytest $(ARGS)

@@ -60,7 +60,10 @@ def command(name: str, *words: object) -> None:
     """Time a fresh process. Its peak memory is that of its largest process, workers apart."""
     start = time.perf_counter()
     # A process forked from this one would start its peak at this one's size, so a small one runs it.
-    report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    report = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, "
+        "stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
     program = (
         words
         if words[0] == sys.executable
@@ -163,7 +166,8 @@ def live_and_notebook(run: Run, dataset: Dataset, folder: Path) -> None:
     first, last = (np.median(part) for part in np.array_split(times, 5)[::4])
     show(
         "live, message to probabilities",
-        f"{np.median(times):7.2f} ms, p99 {np.quantile(times, 0.99):.2f}; first fifth {first:.2f}, last {last:.2f}",
+        f"{np.median(times):7.2f} ms, p99 {np.quantile(times, 0.99):.2f}; first fifth "
+        f"{first:.2f}, last {last:.2f}",
     )
     match = inspect(run, dataset)
     action, page = match.actions.height - 50, folder / "match.html"
@@ -177,7 +181,8 @@ def live_and_notebook(run: Run, dataset: Dataset, folder: Path) -> None:
         show(name, f"{seconds(job, 3):7.3f} s")
     show(
         "a match's page",
-        f"{seconds(lambda: inspect(run, dataset).write_html(page)):7.2f} s  {page.stat().st_size / 1e6:.1f} MB",
+        f"{seconds(lambda: inspect(run, dataset).write_html(page)):7.2f} s  "
+        f"{page.stat().st_size / 1e6:.1f} MB",
     )
 
 

@@ -96,7 +96,8 @@ def main(folder: str) -> None:
             gap = estimate(ours - theirs, match)
             areas = "  ".join(f"{roc_auc(p, test_y[:, i] > 0):.4f}" for p in chances)
             print(
-                f"{moment:7} {target:8} {ours.mean():.6f}     {theirs.mean():.6f}  {gap['low']:+.6f} to {gap['high']:+.6f}     {areas}"
+                f"{moment:7} {target:8} {ours.mean():.6f}     {theirs.mean():.6f}  "
+                f"{gap['low']:+.6f} to {gap['high']:+.6f}     {areas}"
             )
 
 

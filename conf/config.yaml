@@ -29,16 +29,18 @@ graph:
   features: [] # names of your own features
 
 trainer:
-  max_epochs: null # null: as many as cover action_budget, from 4 to 24
+  max_epochs: null # null: as many as cover action_budget, from 4 to 16
   action_budget: 3200000
   patience: 4 # epochs without a better validation loss
-  periods_per_batch: 2
+  periods_per_batch: 3
   learning_rate: 0.012
-  weight_decay: 0.1
-  identity_decay: 0.05
+  fine_tuning_rate: 0.003 # the learning rate with init
+  weight_decay: 0.2
+  identity_decay: 0.3
   averaging_epochs: 1.5 # how far back the running average of the weights reaches
   mirror: 0.5 # the share of periods reflected across the long axis
   strangers: 0.15 # the share of players and teams shown without their embedding
+  blind: 0.08 # the share of periods shown without observed positions
   memory: null # train on runs of this many actions, but predict on whole periods
   accelerator: auto
   devices: 1

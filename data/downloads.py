@@ -101,6 +101,7 @@ def _fetch(url: str, path: Path, progress: bool = True, optional: bool = False) 
                 offline = isinstance(error, requests.ConnectionError)
                 cause = "there is no connection; are you offline?" if offline else f"{error}."
                 raise PitchMambaError(
-                    f"{url}: the download failed, since {cause} To use local files, give their path."
+                    f"{url}: the download failed, since {cause} To use local files, give their "
+                    "path."
                 ) from error
             time.sleep(PAUSE_S * attempt)

@@ -70,14 +70,16 @@ def find_sources(part: Any) -> list[Source]:
         return [spadl_tables.TableSource(part)]
     if not isinstance(part, str | os.PathLike):
         raise PitchMambaError(
-            f"Cannot load a {type(part).__name__}. Give a name, a path, a data frame or kloppy events; pair tracking with its events by with_tracking."
+            f"Cannot load a {type(part).__name__}. Give a name, a path, a data frame or kloppy "
+            "events; pair tracking with its events by with_tracking."
         )
     path = Path(part).expanduser()
     if not path.exists() and part == DEMO:
         return [League()]
     if not (found := path if path.exists() else downloads.download(str(part))):
         raise PitchMambaError(
-            f"{part}: no such file or folder, and not one of the names {', '.join([DEMO, *downloads.NAMES])}."
+            f"{part}: no such file or folder, and not one of the names "
+            f"{', '.join([DEMO, *downloads.NAMES])}."
         )
     if found.is_file():
         check_file(found)

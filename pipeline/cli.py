@@ -195,7 +195,8 @@ def _train(arguments: Arguments) -> None:
     run = train(data, arguments.out, [word for word in arguments.words if word not in data])
     if run.folder and (run.folder / "metrics.json").exists():
         print(
-            f"{summary(read_json(run.folder / 'metrics.json'))}\n\nReport: {run.folder / 'report.html'}"
+            f"{summary(read_json(run.folder / 'metrics.json'))}\n\nReport: "
+            f"{run.folder / 'report.html'}"
         )
 
 
@@ -281,7 +282,8 @@ def _ratings(arguments: Arguments) -> None:
     if a.out.suffix.lower() != ".csv":
         raise PitchMambaError(f"{a.out}: expected a name that ends in .csv.")
     print(
-        f"Wrote {ratings(a.run, a.data or None, a.by, a.folds, a.min_minutes, a.out).height} rows to {a.out}"
+        f"Wrote {ratings(a.run, a.data or None, a.by, a.folds, a.min_minutes, a.out).height} "
+        f"rows to {a.out}"
     )
 
 

@@ -45,11 +45,13 @@ class TrainerConfig:
     patience: int
     periods_per_batch: int
     learning_rate: float
+    fine_tuning_rate: float
     weight_decay: float
     identity_decay: float
     averaging_epochs: float
     mirror: float
     strangers: float
+    blind: float
     memory: int | None
     accelerator: str
     devices: int
@@ -86,7 +88,7 @@ _ONE_OF = {
     "trainer.accelerator": ("auto", "cpu", "cuda"),
     "trainer.precision": ("auto", "32-true", "bf16-mixed"),
 }
-_SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers)"
+_SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers|blind)"
 _MAY_BE_ZERO = (
     r"seed|model\.frame\.(m|s|lags|node_layers|node_hidden|return_steps)|graph\.min_actions"
     r"|trainer\.(.*_decay|averaging_epochs|loss\..*)"
@@ -107,7 +109,7 @@ def compose(overrides: Sequence[str] = (), base: Config | None = None) -> Config
     inherited = [
         f"{key}={'null' if value is None else value}"
         for key, value in (flatten(base) if base else {}).items()
-        if key.startswith(("model.", "graph."))
+        if key.startswith(("model.", "graph.")) and key != "model.dropout"
     ]
     known = [*flatten(resolve([])), "model", "experiment"] if overrides else []
     for override in overrides:

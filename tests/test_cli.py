@@ -38,7 +38,10 @@ def test_from_simulation_to_report(cli, tmp_path):
 
 
 def test_help_needs_none_of_the_slow_imports():
-    code = "import sys, pitchmamba.pipeline.cli as c; c._parser(); print({'torch', 'polars', 'numpy'} & set(sys.modules))"
+    code = (
+        "import sys, pitchmamba.pipeline.cli as c; c._parser(); print({'torch', 'polars', "
+        "'numpy'} & set(sys.modules))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
         == "set()\n"

@@ -66,7 +66,7 @@ def test_possessions_cover_the_match_and_filter(match):
         (lambda m: m.possessions(ending="shots"), "are shot"),
         (lambda m: m.possession(-2), r"are 0 \("),
         (lambda m: m.at(-1), "are 0, 1"),
-        (lambda m: m.what_if(5, remove=["Birch GL"]), "are 201 .Birch GK"),
+        (lambda m: m.what_if(5, remove=["Birch GKs"]), "are 201 .Birch GK"),
         (lambda m: m.what_if(5, type="shoot"), "are shot"),
         (lambda m: inspect(m.reading.run, UNSEEN, 100001), "are 100000 .Alder"),
     ],

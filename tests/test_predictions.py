@@ -30,7 +30,13 @@ def field(table, name):
 
 
 def test_columns_and_sums(table, season):
-    promised = "game_id action_id original_event_id period_id time_seconds team_id player_id start_x start_y split pred_type pred_end_x pred_end_y pass_end_x pass_end_y candidates p_keep p_lost p_unseen p_success p_score p_concede possession_id next_p_same_team next_player_id next_start_x next_start_y next_gap_s type_name result_name end_x end_y receiver_id"
+    promised = (
+        "game_id action_id original_event_id period_id time_seconds team_id player_id start_x "
+        "start_y split pred_type pred_end_x pred_end_y pass_end_x pass_end_y candidates p_keep "
+        "p_lost p_unseen p_success p_score p_concede possession_id next_p_same_team "
+        "next_player_id next_start_x next_start_y next_gap_s type_name result_name end_x end_y "
+        "receiver_id"
+    )
     assert set(promised.split()) <= set(table.columns)
     assert table.height == sum(info.actions for info in season.infos)
     assert (

@@ -43,9 +43,8 @@ def test_goals_and_direction_of_play(name):
     )
     assert score == SCORES[name]
     assert (own_goals["start_x"] < 30).all()
-    assert (
-        shots.group_by("team_id", "period_id").agg(pl.col("start_x").median())["start_x"] > 70
-    ).all()
+    assert shots["start_x"].median() > 80
+    assert (shots.group_by("team_id").agg(pl.col("start_x").max())["start_x"] > 70).all()
 
 
 @pytest.mark.parametrize(

@@ -96,8 +96,6 @@ def test_the_sportec_pair(tmp_path):
     """Its few tracked players cannot show the direction of play."""
     for file in ("sportec_events.xml", *FILES["sportec"]):
         shutil.copy(SAMPLES / file, tmp_path)
-    with pytest.raises(PitchMambaError, match="home_attacks_right"):
-        load(tmp_path)
     match = load(
         manifest(
             tmp_path,

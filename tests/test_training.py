@@ -132,7 +132,7 @@ def test_sources_mix_and_fine_tuning_remembers_what_was_seen(run, folders, seaso
         [
             *QUICK,
             f"init={run.folder}",
-            "trainer.learning_rate=1e-9",
+            "trainer.fine_tuning_rate=1e-9",
             "split.train=0.6",
             "split.validation=0.2",
         ],

@@ -33,4 +33,4 @@ temporal:
 pointer_width: 64
 head_width: 128
 components: 5
-dropout: 0.0
+dropout: 0.15

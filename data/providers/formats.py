@@ -189,7 +189,8 @@ class Files:
         except Exception as error:  # its readers fail in any way on a damaged file
             names = ", ".join(map(str, self.paths))
             raise PitchMambaError(
-                f"{names}: kloppy cannot read this ({type(error).__name__}: {error}). Is a file truncated?"
+                f"{names}: kloppy cannot read this ({type(error).__name__}: {error}). Is a file "
+                "truncated?"
             ) from error
 
 
@@ -228,13 +229,15 @@ def gather(
                     )
                 if len(options) > 1 and role not in form.lists:
                     raise PitchMambaError(
-                        f"{main}: both {options[0].name} and {options[1].name} could go with it. Pair the files in a manifest."
+                        f"{main}: both {options[0].name} and {options[1].name} could go with it. "
+                        "Pair the files in a manifest."
                     )
                 if options:
                     by_role[role] = tuple(sorted(options))
                 elif role not in form.optional:
                     raise PitchMambaError(
-                        f"{main}: its {kind} file is missing. Put it in the same folder, or name it in a manifest."
+                        f"{main}: its {kind} file is missing. Put it in the same folder, or name "
+                        "it in a manifest."
                     )
             found.append(Files(form, by_role))
     return found

@@ -85,7 +85,8 @@ def _from_entry(entry: dict[str, Any], manifest: Path) -> list[Source]:
         or len(sources) != 1
     ):
         raise PitchMambaError(
-            f"{manifest}: {entry['tracking']} is not the tracking of one match in a format that kloppy reads."
+            f"{manifest}: {entry['tracking']} is not the tracking of one match in a format that "
+            "kloppy reads."
         )
     return [
         TrackedSource(
@@ -109,7 +110,8 @@ def find(path: Path) -> list[Source]:
         sources = [s for s in spadl_tables.find(path) if not kinds.get(s.files[0])]
     if tracking and not sources:
         raise PitchMambaError(
-            f"{tracking[0].paths[0]}: tracking needs that match's events. Put them in its folder and give that, or pair them in a manifest."
+            f"{tracking[0].paths[0]}: tracking needs that match's events. Put them in its folder "
+            "and give that, or pair them in a manifest."
         )
     by_file = {source.files[0]: source for source in sources}
     for files in tracking:
@@ -120,7 +122,8 @@ def find(path: Path) -> list[Source]:
         )
         if len(owners) != 1 or isinstance(by_file[owners[0]], TrackedSource):
             raise PitchMambaError(
-                f"{files.paths[0]}: it is not clear which events it goes with. Pair them in a manifest."
+                f"{files.paths[0]}: it is not clear which events it goes with. Pair them in a "
+                "manifest."
             )
         by_file[owners[0]] = TrackedSource(by_file[owners[0]], files)
     return list(by_file.values())
@@ -155,7 +158,8 @@ def _game_id(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(2**14).decode(errors="ignore")
     stated = re.search(
-        r'(?:"matchId"\s*:\s*|MatchId="|<Game id="|<matchInfo id="|"matchInfo"\s*:\s*\{\s*"id"\s*:\s*")([\w-]+)',
+        r'(?:"matchId"\s*:\s*|MatchId="|<Game id="|<matchInfo id="'
+        r'|"matchInfo"\s*:\s*\{\s*"id"\s*:\s*")([\w-]+)',
         start,
     )
     found = stated or re.search(r"(\d{4,})", path.stem)

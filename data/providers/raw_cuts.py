@@ -11,7 +11,8 @@ from pitchmamba.data.files import read_json
 from pitchmamba.data.providers.formats import Files
 
 # kloppy's readers cannot do without the events that start and end a period, so those stay.
-_OPTA_PERIOD_MARKS = ("30", "32")
+# So does the second half of an Opta substitution, which means nothing without the first.
+_OPTA_KEPT = ("30", "32", "19")
 
 
 def cut_events(files: Files, kept: list[str], dropped: list[str]) -> dict[str, io.BytesIO]:
@@ -33,7 +34,7 @@ def cut_events(files: Files, kept: list[str], dropped: list[str]) -> dict[str, i
             for node, gone in zip(
                 nodes, later([n.get("id") or n.get("EventId") for n in nodes]), strict=True
             ):
-                marks = (node.get("type_id") or node.get("typeId")) in _OPTA_PERIOD_MARKS
+                marks = (node.get("type_id") or node.get("typeId")) in _OPTA_KEPT
                 if (
                     gone
                     and not marks
@@ -58,7 +59,7 @@ def cut_events(files: Files, kept: list[str], dropped: list[str]) -> dict[str, i
         event
         for before, event, gone in zip(previous, events, cut, strict=False)
         if not gone
-        or str(event.get("typeId")) in _OPTA_PERIOD_MARKS
+        or str(event.get("typeId")) in _OPTA_KEPT
         or event.get("periodId") != before.get("periodId")
     ]
     return {role: io.BytesIO(orjson.dumps(document))}

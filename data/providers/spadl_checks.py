@@ -95,7 +95,10 @@ def in_order(game: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, dict[str, i
         jumps = unique.select(clock.diff() < -60).to_series()
         refuse(unique, jumps, "time_seconds", "no less than that of the action before it.", origin)
     elif unique.select((clock.diff() < 0).any()).item():
-        hint = "a time of its own: the rows are out of order, and without action_id ties cannot be sorted."
+        hint = (
+            "a time of its own: the rows are out of order, and without action_id ties cannot be "
+            "sorted."
+        )
         refuse(
             unique, unique.select(clock.is_duplicated()).to_series(), "time_seconds", hint, origin
         )

@@ -184,7 +184,8 @@ def _feed(
             else "too few actions show the direction of play"
         )
         raise PitchMambaError(
-            f"{where}: {cause}, and home_team_id is missing. Add that column, or a games table beside the file."
+            f"{where}: {cause}, and home_team_id is missing. Add that column, or a games table "
+            "beside the file."
         )
     if home is not None and one_way is not False:
         game = game.with_columns(turned(pl.col("team_id") != home, *spadl.PLACES))

@@ -61,7 +61,8 @@ class TrackedSource:
             feeds = [feed for feed in feeds if feed.game_id == self.game_id]
         if len(feeds) != 1:
             raise PitchMambaError(
-                f"{_origin(self.tracking)}: the events hold several matches. Give its game_id in a manifest."
+                f"{_origin(self.tracking)}: the events hold several matches. Give its game_id in "
+                "a manifest."
             )
         yield TrackedFeed(feeds[0], self.tracking, self.alignment)
 
@@ -133,7 +134,9 @@ class TrackedFeed:
         positions = pl.concat(parts) if parts else pl.DataFrame()
         if positions.is_empty() and self.whole:
             raise PitchMambaError(
-                f"{origin}: no frame lies at or just before any action of match {self.game_id}. Is it the same match? If few players are tracked, state home_attacks_right in a manifest."
+                f"{origin}: no frame lies at or just before any action of match {self.game_id}. "
+                "Is it the same match? If few players are tracked, state home_attacks_right in "
+                "a manifest."
             )
         if positions.height:
             match = squads.with_line_up(match, positions)
@@ -233,13 +236,16 @@ def _check_clocks(
     given, (least, shift) = error(offset, starts), best(starts)
     if least > 12 and (opposite := best(_PITCH - starts)[0]) < 0.7 * least:
         raise PitchMambaError(
-            f"{where}: the teams play the other way than the first frame suggests ({opposite:.1f} m against {least:.1f} m). State home_attacks_right in a manifest."
+            f"{where}: the teams play the other way than the first frame suggests "
+            f"({opposite:.1f} m against {least:.1f} m). State home_attacks_right in a manifest."
         )
     if 12 < least < np.inf:
         raise PitchMambaError(
-            f"{where}: at any offset within {SEARCH_S:g} s the ball is about {least:.0f} m from where actions start. Is it the same match?"
+            f"{where}: at any offset within {SEARCH_S:g} s the ball is about {least:.0f} m from "
+            "where actions start. Is it the same match?"
         )
     if abs(shift - offset) > TOLERANCE_S and least < 0.8 * given - 0.3:
         raise PitchMambaError(
-            f"{where}: the tracking's clock reads {shift:+.2f} s from the events'. Put offset_s: {shift:.2f} for this period in a manifest."
+            f"{where}: the tracking's clock reads {shift:+.2f} s from the events'. Put offset_s: "
+            f"{shift:.2f} for this period in a manifest."
         )

@@ -58,7 +58,8 @@ def simulate(
         and format in _WRITERS
     ):
         raise PitchMambaError(
-            f"simulate: expected 1 to {MAX_MATCHES} matches, 1 to {MAX_MINUTES} minutes, a seed of 0 or more, and one of {', '.join(_WRITERS)}."
+            f"simulate: expected 1 to {MAX_MATCHES} matches, 1 to {MAX_MINUTES} minutes, a seed "
+            f"of 0 or more, and one of {', '.join(_WRITERS)}."
         )
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise PitchMambaError(f"{folder}: already exists. Choose another folder.")
@@ -313,7 +314,8 @@ def _tracking(folder: Path, games: list[Game]) -> None:
             for p in (1, 2)
         )
         (folder / meta).write_text(
-            f'<MetaData><match fPitchXSizeMeters="105" fPitchYSizeMeters="68" iFrameRateFps="25">{periods}</match></MetaData>'
+            f'<MetaData><match fPitchXSizeMeters="105" fPitchYSizeMeters="68" iFrameRateFps="25">'
+            f"{periods}</match></MetaData>"
         )
         with (folder / frames).open("wb") as file:
             for period in (1, 2):

@@ -67,7 +67,8 @@ def audit(
                 count, leak = count + 1, cuts.leak_at(run, feed, match, whole, moment)
         result.findings += [leak] if leak else []
     result.checked.append(
-        f"The raw feeds of {len(sample)} matches were cut at {count} moments, with each begun action "
+        f"The raw feeds of {len(sample)} matches were cut at {count} moments, with each begun "
+        "action "
         f"falsified. Earlier inputs and predictions had to stay within {cuts.TOLERANCE:g}."
     )
     result.findings += gradient_leaks(run, match, [moment.action_id for moment in picked[:6:2]])
@@ -79,7 +80,8 @@ def audit(
     if fitted.has_own_matches(run, dataset):
         result.findings += fitted.fit_leaks(run, dataset)
         result.checked.append(
-            "The vocabulary, weights, baselines and calibration against the matches that each may see."
+            "The vocabulary, weights, baselines and calibration against the matches that each "
+            "may see."
         )
     else:
         result.checked.append(

@@ -113,7 +113,10 @@ def invented_action(match: Match) -> str | None:
             "action_id"
         ]
         if len(rows):
-            return f"Match {match.info.game_id}, action {rows[0]}: this dribble has no raw event, so it was inserted."
+            return (
+                f"Match {match.info.game_id}, action {rows[0]}: this dribble has no raw event, "
+                "so it was inserted."
+            )
     return None
 
 

@@ -18,7 +18,10 @@ def split_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
     for member in split.members:
         first = copies.setdefault(member.fingerprint, member)
         if first is not member and not (first in split.inherited and member.part == TRAIN):
-            yield f"Match {member.key} ({member.part}) is the same match as {first.key} ({first.part})."
+            yield (
+                f"Match {member.key} ({member.part}) is the same match as {first.key} "
+                f"({first.part})."
+            )
 
     own = {member.key for member in split.members}
     seen: dict[str, str] = {}
@@ -26,7 +29,10 @@ def split_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
         part = split.part_of(info)
         if part in (TRAIN, VALIDATION) and (info.key not in own or run.is_shipped):
             twin = copies.get(info.fingerprint)
-            yield f"Match {info.game_id} is not new: the model was fitted on it{f' as {twin.key}' if twin else ''} ({part})."
+            yield (
+                f"Match {info.game_id} is not new: the model was fitted on "
+                f"it{f' as {twin.key}' if twin else ''} ({part})."
+            )
         elif (key := seen.setdefault(info.fingerprint, info.key)) != info.key:
             yield f"Match {info.key} is a copy of {key}."
 
@@ -68,9 +74,14 @@ def fit_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
         if extra := set(getattr(run.vocabulary, kind)[inherited[kind] :]) - set(
             getattr(fitted, kind)
         ):
-            yield f"The vocabulary holds {min(extra)}, whom the training matches do not account for."
+            yield (
+                f"The vocabulary holds {min(extra)}, whom the training matches do not account for."
+            )
     if (actions := sum(info.actions for info in train.infos)) != run.record["actions"]:
-        yield f"The weights were fitted on {run.record['actions']:,} actions, but the training matches hold {actions:,}."
+        yield (
+            f"The weights were fitted on {run.record['actions']:,} actions, but the training "
+            f"matches hold {actions:,}."
+        )
     if fit_baselines(run.batch(match) for match in train) != run.baselines:
         yield "The baselines' counts are not those of the training matches."
     calibrated = calibration_matches(validation) if len(validation) else ()

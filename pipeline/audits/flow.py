@@ -52,7 +52,8 @@ def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
                     later = action + (question == "second" or name != "outcome features")
                     if len(rows := gradient[later:].flatten(1).any(1).nonzero()):
                         yield (
-                            f"Match {match.info.game_id}, action {action}: a gradient flows from the "
+                            f"Match {match.info.game_id}, action {action}: a gradient flows from "
+                            "the "
                             f"{question} question to the {name} of action {later + int(rows[0])}."
                         )
                         return

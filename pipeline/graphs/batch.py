@@ -195,6 +195,13 @@ def as_strangers(match: Prepared, share: float, random: np.random.Generator) -> 
     return match._replace(state=state, teams=np.where(hidden, STRANGER, match.teams))
 
 
+def blinded(match: Prepared) -> Prepared:
+    """Hide the observed positions, so that the model also learns to play on without them."""
+    feed = match.messages
+    none = np.zeros_like(feed.sighting_offsets)
+    return match._replace(messages=feed._replace(sighting_offsets=none, view_offsets=none))
+
+
 def copied(state: State, times: int = 1) -> State:
     return State(*(clone(array, times) for array in state))
 

@@ -21,7 +21,7 @@ _OTHER_FOOT = np.array(
 )
 
 
-def records(kind: np.dtype[Any], size: int | tuple[int, ...], /, **fields: Any) -> Array:
+def records(kind: np.dtype[Any], size: int, /, **fields: Any) -> Array:
     array = np.zeros(size, kind)
     for name, values in fields.items():
         array[name] = values
@@ -134,11 +134,3 @@ def mirrored(messages: Messages) -> Messages:
     messages.sightings["vy"] *= -1
     messages.outcomes["bodypart"] = _OTHER_FOOT[messages.outcomes["bodypart"]]
     return messages
-
-
-def turned_frame(sightings: Array) -> Array:
-    """The same sightings from the other end of the pitch."""
-    turned = clone(sightings)
-    turned["x"], turned["y"] = layout.LENGTH - turned["x"], WIDTH - turned["y"]
-    turned["vx"], turned["vy"] = -turned["vx"], -turned["vy"]
-    return turned

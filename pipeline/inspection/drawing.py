@@ -91,7 +91,10 @@ def plot_situation(situation: Situation, ax: Axes) -> Axes:
             arrowprops={"arrowstyle": "-|>", "color": INK, "linewidth": 1.5},
             zorder=5,
         )
-    outcome = f"{done['type_name']}{f' to {name}' if (name := done['receiver']) else ''}, {done['result_name']}"
+    outcome = (
+        f"{done['type_name']}{f' to {name}' if (name := done['receiver']) else ''}, "
+        f"{done['result_name']}"
+    )
     ax.set_title(f"{situation.title}\nWhat happened: {outcome}", fontsize=10, loc="left", **_PLAIN)
     ax.set(xlim=(-4, spadl.LENGTH_M + 4), ylim=(-3, spadl.WIDTH_M + 4))
     return ax

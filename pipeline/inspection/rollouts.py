@@ -1,8 +1,7 @@
 """Continuations sampled from the model's own chain of heads.
 
-Estimated positions follow the sampled actions, as they follow real ones. Tracked players stay where
-they were last seen, apart from whoever has the ball. An anonymous frame serves the first action
-only, and so do velocities. Users' own features keep their first value.
+Observed positions serve the first action only. From then on players stand at their estimated places,
+which follow the sampled actions as they follow real ones. Users' own features keep their first value.
 """
 
 from collections.abc import Sequence
@@ -19,8 +18,8 @@ from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import endings, people_of, to_device
 from pitchmamba.pipeline.graphs.fold import fold
 from pitchmamba.pipeline.graphs.labels import GAP_EDGES_S, find
-from pitchmamba.pipeline.graphs.layout import LENGTH, NOBODY, WIDTH, Array, Graphs
-from pitchmamba.pipeline.graphs.messages import records, turned_frame
+from pitchmamba.pipeline.graphs.layout import LENGTH, NOBODY, WIDTH, Array
+from pitchmamba.pipeline.graphs.messages import records
 from pitchmamba.pipeline.graphs.state import IS_PASS
 from pitchmamba.pipeline.inference.answers import SecondAnswer
 from pitchmamba.pipeline.inference.columns import array
@@ -197,9 +196,7 @@ class _Sampler:
                 settled=records(
                     layout.SETTLED, len(rows), result=result, end_x=end[:, 0], end_y=end[:, 1]
                 ),
-                frames=_frames_carried(graphs, turns, player)
-                if any(map(len, scenes.frames))
-                else scenes.frames,
+                frames=[scenes.frames[0][:0]] * len(rows),
                 views=[scenes.views[0][:0]] * len(rows),
             )
         return taken
@@ -213,28 +210,6 @@ def _next_actors(sides: Array, fate: Array, failed_pass: Array, receiver: Array)
         [True, options == PERSON + receiver[:, None], options == PERSON, sides == THEIRS],
         (sides == OURS) & (options != PERSON),
     )
-
-
-def _frames_carried(graphs: Graphs, turns: Array, actors: Array) -> list[Array]:
-    spots = graphs.spots
-    frames = records(
-        layout.SIGHTING,
-        spots.shape,
-        x=spots["x"],
-        y=spots["y"],
-        vx=np.nan,
-        vy=np.nan,
-        run_m=np.nan,
-        player=spots["player"],
-        keeper=graphs.nodes["role"][..., 0],
-        kind=np.maximum(spots["kind"], layout.TEAMMATE),
-    )
-    frames[turns] = turned_frame(frames[turns])
-    frames["kind"][turns] = layout.TEAMMATE + layout.OPPONENT - frames["kind"][turns]
-    frames["kind"][spots["player"] == actors[:, None]] = layout.ACTOR
-    tracked = (spots["observed"] > 0) & (spots["player"] != NOBODY)
-    tracked &= tracked.sum(1, keepdims=True) > 1  # the carrier is always observed
-    return [frame[kept] for frame, kept in zip(frames, tracked, strict=True)]
 
 
 def shot_chance(rollouts: pl.DataFrame) -> float:

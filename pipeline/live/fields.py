@@ -15,7 +15,8 @@ def _value(message: Message, key: str, default: Any, valid: bool, expected: str)
     given = message.get(key) is not None
     if (given and not valid) or (not given and default is _REQUIRED):
         raise PitchMambaError(
-            f"{key}: found {str(message.get(key))[:60] if given else 'nothing'}, expected {expected}."
+            f"{key}: found {str(message.get(key))[:60] if given else 'nothing'}, expected "
+            f"{expected}."
         )
     return given
 

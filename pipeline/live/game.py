@@ -13,7 +13,7 @@ from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import Featuriser, copied
 from pitchmamba.pipeline.graphs.fold import Messages, fold
 from pitchmamba.pipeline.graphs.layout import LENGTH, NOBODY, WIDTH, Array, Graphs, State
-from pitchmamba.pipeline.graphs.messages import joined, turned_frame
+from pitchmamba.pipeline.graphs.messages import joined
 from pitchmamba.pipeline.graphs.state import change, enrol, new_state
 from pitchmamba.pipeline.live import fields
 from pitchmamba.pipeline.live.fields import Message
@@ -81,7 +81,8 @@ class Game:
         clock = _clock(message)
         if self.last and clock < tuple(self.last["clock"]):
             raise PitchMambaError(
-                f"time_seconds: this frame is late, since action {self.last['id']} has already begun."
+                f"time_seconds: this frame is late, since action {self.last['id']} has already "
+                "begun."
             )
         seen = [
             {
@@ -109,7 +110,8 @@ class Game:
         )
         if last and action_id <= last["id"]:
             raise PitchMambaError(
-                f"action_id: {action_id} is repeated or late, since action {last['id']} has already begun."
+                f"action_id: {action_id} is repeated or late, since action {last['id']} has "
+                "already begun."
             )
         if last and not last["ended"]:
             raise PitchMambaError(
@@ -215,7 +217,8 @@ class Game:
             np.array(frame["view"], np.float32).reshape(-1, 2),
         )
         if frame["side"] != side:
-            sightings = turned_frame(sightings)
+            sightings["x"], sightings["y"] = LENGTH - sightings["x"], WIDTH - sightings["y"]
+            sightings["vx"], sightings["vy"] = -sightings["vx"], -sightings["vy"]
             view = np.array((LENGTH, WIDTH), np.float32) - view
         return sightings, view
 

@@ -25,9 +25,12 @@ def write_results(out: Path, results: list[Result]) -> None:
     lines = [
         "# Study results",
         "",
-        "Validation matches only. Brackets hold the difference from the section's first variant at the same",
-        "size, with its paired 95% interval over matches; seeds are averaged first. Lower is better. **Bold**",
-        "marks an interval that excludes zero, which with one seed may still be the luck of that seed.",
+        "Validation matches only. Brackets hold the difference from the section's first variant "
+        "at the same",
+        "size, with its paired 95% interval over matches; seeds are averaged first. Lower is "
+        "better. **Bold**",
+        "marks an interval that excludes zero, which with one seed may still be the luck of "
+        "that seed.",
     ]
     for title, group in groupby(results, lambda result: result["section"]):
         rows, picture = _rows(list(group)), re.sub(r"\W+", "-", title.lower()).strip("-") + ".png"

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import sys
 import time
 import warnings
 from collections import defaultdict
@@ -24,8 +25,9 @@ from pitchmamba.pipeline.training.links import links
 from pitchmamba.pipeline.training.loader import Periods, Step
 from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
 
+log = logging.getLogger(__name__)
 Epoch = dict[str, float]
-MIN_EPOCHS, MAX_EPOCHS = 4, 24
+MIN_EPOCHS, MAX_EPOCHS = 4, 16
 
 
 def epochs_for(config: TrainerConfig, actions: int) -> int:
@@ -54,8 +56,10 @@ class Learner(L.LightningModule):
         self.sums: defaultdict[str, float] = defaultdict(float)
 
     def configure_optimizers(self) -> Any:
+        settings = self.config.trainer
+        rate = settings.fine_tuning_rate if self.config.init else settings.learning_rate
         optimiser = make_optimiser(
-            self.network, self.config.trainer, self.trainer.precision == "bf16-mixed"
+            self.network, settings, rate, self.trainer.precision == "bf16-mixed"
         )
         steps = self.epochs * len(self.periods)
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: schedule(step, steps))
@@ -113,6 +117,9 @@ class Learner(L.LightningModule):
         self.log_dict({k: v for k, v in epoch.items() if k.endswith("_loss")}, prog_bar=True)
         if self.trainer.is_global_zero:
             self.on_epoch(epoch)
+            if self.config.trainer.progress and not self.trainer.progress_bar_callback:
+                shown = (f"{k} {v:.4f}" for k, v in epoch.items() if k.endswith("_loss"))
+                log.info("Epoch %d of %d: %s", epoch["epoch"], self.epochs, ", ".join(shown))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["progress"] = self.history, self.best
@@ -137,7 +144,9 @@ def fit(
     """Train in place, from ``checkpoint`` if it exists. Returns the history in the first process."""
     settings = config.trainer
     learner = Learner(network, config, train, validation, on_epoch)
-    callbacks: list[L.Callback] = [TQDMProgressBar(refresh_rate=20)] if settings.progress else []
+    # Bars are for terminals and notebooks. A log file gets one line for each epoch.
+    bars = settings.progress and (sys.stdout.isatty() or "ipykernel" in sys.modules)
+    callbacks: list[L.Callback] = [TQDMProgressBar(refresh_rate=10)] if bars else []
     if validation:
         callbacks.append(
             EarlyStopping("val_loss", patience=settings.patience, check_on_train_epoch_end=True)
@@ -166,7 +175,7 @@ def fit(
             logger=False,
             enable_checkpointing=checkpoint is not None,
             enable_model_summary=False,
-            enable_progress_bar=settings.progress,
+            enable_progress_bar=bars,
             num_sanity_val_steps=0,
             reload_dataloaders_every_n_epochs=1,
             use_distributed_sampler=False,

@@ -8,7 +8,14 @@ import numpy as np
 from pitchmamba.data import Dataset
 from pitchmamba.pipeline.config import TrainerConfig
 from pitchmamba.pipeline.graphs import walks
-from pitchmamba.pipeline.graphs.batch import Batch, Featuriser, Prepared, Stretch, as_strangers
+from pitchmamba.pipeline.graphs.batch import (
+    Batch,
+    Featuriser,
+    Prepared,
+    Stretch,
+    as_strangers,
+    blinded,
+)
 
 #: Prepared matches are kept up to this size. Any more are read from the cache each time.
 KEEP_BYTES = 512 * 2**20
@@ -92,6 +99,8 @@ class Periods:
             return Stretch(self.prepared(index), first, stop)
         random = np.random.default_rng([self.seed, self.epoch, member])
         match = as_strangers(self.prepared(index), self.config.strangers, random)
+        if random.random() < self.config.blind:
+            match = blinded(match)
         # Users' own features cannot be reflected.
         mirrored = random.random() < self.config.mirror and not match.custom.size
         return Stretch(

@@ -70,7 +70,7 @@ class MuonAdamW(torch.optim.AdamW):
         return x
 
 
-def make_optimiser(network: Network, config: TrainerConfig, half: bool) -> MuonAdamW:
+def make_optimiser(network: Network, config: TrainerConfig, rate: float, half: bool) -> MuonAdamW:
     """No decay on biases, norms, or Mamba's A, D and step."""
     tables = [m.table for m in network.modules() if isinstance(m, Identities)]
     matrices = [
@@ -84,7 +84,7 @@ def make_optimiser(network: Network, config: TrainerConfig, half: bool) -> MuonA
         {"params": tables, "weight_decay": config.identity_decay},
         {"params": [p for p in network.parameters() if id(p) not in taken], "weight_decay": 0.0},
     ]
-    return MuonAdamW(groups, config.learning_rate, half)
+    return MuonAdamW(groups, rate, half)
 
 
 def schedule(step: int, steps: int) -> float:
