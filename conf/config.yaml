@@ -41,6 +41,7 @@ trainer:
   mirror: 0.5 # the share of periods reflected across the long axis
   strangers: 0.15 # the share of players and teams shown without their embedding
   blind: 0.08 # the share of periods shown without observed positions
+  no_line_up: 0.0 # and without line-ups or roles, for a model that will be given SPADL tables
   memory: null # train on runs of this many actions, but predict on whole periods
   accelerator: auto
   devices: 1

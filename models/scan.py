@@ -20,6 +20,12 @@ def chunked_scan(
     are computed in dt's precision, and the products within a chunk in x's.
     """
     batch, length, heads, width = x.shape
+    if length == 1 and state is not None:  # a live feed's step, which is the recurrence itself
+        dt = dt[:, 0, :, None, None]
+        state = torch.addcmul(
+            (dt * A[:, None, None]).exp() * state, dt * x[:, 0, ..., None], B[:, None]
+        )
+        return (state * C[:, None]).sum(-1)[:, None].to(x.dtype), state
     size = min(CHUNK, length)
     if pad := -length % size:
         x, dt, B, C = (F.pad(v, (0, 0) * (v.ndim - 2) + (0, pad)) for v in (x, dt, B, C))

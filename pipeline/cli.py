@@ -198,6 +198,8 @@ def _train(arguments: Arguments) -> None:
             f"{summary(read_json(run.folder / 'metrics.json'))}\n\nReport: "
             f"{run.folder / 'report.html'}"
         )
+    elif run.folder:
+        print(f"Saved {run.folder}. No match was held out for testing, so there is no report.")
 
 
 def _predict(arguments: Arguments) -> None:

@@ -52,6 +52,7 @@ class TrainerConfig:
     mirror: float
     strangers: float
     blind: float
+    no_line_up: float
     memory: int | None
     accelerator: str
     devices: int
@@ -88,7 +89,7 @@ _ONE_OF = {
     "trainer.accelerator": ("auto", "cpu", "cuda"),
     "trainer.precision": ("auto", "32-true", "bf16-mixed"),
 }
-_SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers|blind)"
+_SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers|blind|no_line_up)"
 _MAY_BE_ZERO = (
     r"seed|model\.frame\.(m|s|lags|node_layers|node_hidden|return_steps)|graph\.min_actions"
     r"|trainer\.(.*_decay|averaging_epochs|loss\..*)"

@@ -89,6 +89,20 @@ def test_a_file_as_people_save_it(way, table, clean, tmp_path):
     assert_same_actions(load(path), clean)
 
 
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("01/02/2030", "13/02/2030"),
+        ("2/1/2030", "2/13/2030"),
+        ("1 Feb 2030", "13.02.2030"),
+        ("2030/02/01", "2030-02-13"),
+    ],
+)
+def test_dates_in_any_clear_form(table, dates):
+    dated = table.assign(game_date=table.game_id.map(dict(zip((20000, 20001), dates, strict=True))))
+    assert [info.kickoff[:10] for info in load(dated).infos] == ["2030-02-01", "2030-02-13"]
+
+
 def test_flipped_tables_give_the_same_predictions(table, clean, run):
     assert_same_forecasts(
         predict(run, flipped(table).drop(columns="home_team_id")), predict(run, clean)

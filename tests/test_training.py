@@ -103,12 +103,11 @@ def test_early_stopping_keeps_the_best_epoch(folders, tmp_path, monkeypatch):
 
     seen = {}
     monkeypatch.setattr(fit.Learner, "validation_step", worse_each_epoch)
-    run = train(
-        folders["wyscout"],
-        tmp_path / "run",
-        [*QUICK, "trainer.max_epochs=9", "trainer.patience=2"],
-        report=False,
-    )
+    settings = [*QUICK, "trainer.max_epochs=9", "trainer.patience=2"]
+    with monkeypatch.context() as patch, pytest.raises(TypeError):  # dies once it has stopped
+        patch.setattr("pitchmamba.pipeline.training.train.calibrate", None)
+        train(folders["wyscout"], tmp_path / "run", settings)
+    run = train(folders["wyscout"], tmp_path / "run", settings, report=False)
     assert len(run.record["history"]) == 3
     assert run.network.event_input.weight.equal(seen["first"])
 

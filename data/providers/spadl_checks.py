@@ -1,6 +1,9 @@
 """What a SPADL table must satisfy, so that other units, clocks or directions are never misread."""
 
-from datetime import date, datetime
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -171,18 +174,29 @@ def backward_periods(actions: pl.DataFrame) -> list[int]:
     ]
 
 
-def kickoff(value: Any, where: str) -> str | None:
+def kickoff(value: Any, where: str, others: Iterable[Any] = ()) -> str | None:
+    """A date in any form. Where day and month could be swapped, the table's other dates must tell."""
     if value is None:
         return None
-    try:
-        return (
-            datetime.fromisoformat(
-                value.isoformat() if isinstance(value, date) else str(value).replace("/", "-")
-            )
-            .replace(tzinfo=None)
-            .isoformat()
-        )
-    except ValueError:
+    readings = _readings(str(value))
+    if len(set(readings.values())) > 1:
+        known = (_readings(str(other)) for other in others if other is not None)
+        possible = set(readings).intersection(*filter(None, known))
+        readings = {day_first: readings[day_first] for day_first in possible}
+    if len(set(readings.values())) != 1:
         raise PitchMambaError(
-            f"{where}: game_date is {value!r}, expected the year first, such as 2018-03-01."
-        ) from None
+            f"{where}: the date {value!r} is unclear. Write the year first, as in 2018-03-01."
+        )
+    return next(iter(readings.values())).replace(tzinfo=None).isoformat()
+
+
+def _readings(text: str) -> dict[bool, datetime]:
+    """The date with the day first, and with the month first, as far as each is possible."""
+    from dateutil import parser
+
+    readings, numeric = {}, re.match(r"(\d\d?)[./-](\d\d?)[./-]\d", text)
+    for day_first in (False, True):
+        with suppress(ValueError, OverflowError):
+            if not numeric or int(numeric[1 + day_first]) <= 12:
+                readings[day_first] = parser.parse(text, dayfirst=day_first and bool(numeric))
+    return readings if len(text) >= len("1/2/18") else {}

@@ -78,10 +78,14 @@ class TableSource:
         )
         matches = [checks.in_order(game, origin) for game in rows.partition_by("game_id")]
         one_way = checks.share_one_direction([game for game, _ in matches])
-        for game, repairs in matches:
-            facts = games.get(game["game_id"][0], {}) | {
-                k: v for k, v in game.row(0, named=True).items() if v is not None
-            }
+        sheets = [
+            games.get(game["game_id"][0], {})
+            | {k: v for k, v in game.row(0, named=True).items() if v is not None}
+            for game, _ in matches
+        ]
+        dates = {facts.get("game_date") for facts in sheets}
+        for (game, repairs), facts in zip(matches, sheets, strict=True):
+            facts["game_date"] = checks.kickoff(facts.get("game_date"), origin, dates)
             yield _feed(
                 game,
                 facts,
@@ -212,7 +216,7 @@ def _feed(
         sides[1] if len(sides) > 1 else "unknown",
         origin,
         team_names=names("team", teams),
-        kickoff=checks.kickoff(facts.get("game_date"), where),
+        kickoff=facts["game_date"],
         competition=facts.get("competition_id") and str(facts["competition_id"]),
         simulated=provider == "simulated",
         repairs=repairs,

@@ -1,6 +1,7 @@
 """Score a run on matches that it never saw, and write ``metrics.json`` and ``report.html``."""
 
 import dataclasses
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from pitchmamba.data import PitchMambaError
 from pitchmamba.data.files import atomically
 from pitchmamba.pipeline.evaluation import trees as boosted
 from pitchmamba.pipeline.evaluation.baselines import Baselines
@@ -80,9 +82,12 @@ def evaluate(
         if all(run.split.part_of(i) == TEST for i in matches.infos)
         else None
     )
-    tracker = Tracker(run.config, run.output_folder, own)
-    tracker.metrics(headline(result))
-    tracker.finish([folder / "metrics.json", folder / "report.html"], pictures)
+    try:
+        tracker = Tracker(run.config, run.output_folder, own)
+        tracker.metrics(headline(result))
+        tracker.finish([folder / "metrics.json", folder / "report.html"], pictures)
+    except PitchMambaError as error:  # the report is written, and must not be lost to this
+        logging.getLogger(__name__).warning("%s", error)
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pitchmamba.models.jit import compiled
 from pitchmamba.pipeline.evaluation.rows import NO_CANDIDATE, NO_CANDIDATE_CHANCE
 from pitchmamba.pipeline.graphs.labels import GAP_EDGES_S
 from pitchmamba.pipeline.graphs.layout import NOBODY, Array
@@ -20,7 +21,7 @@ Scores = dict[str, Array]
 
 def chance_of_truth(chances: Array, truth: Array) -> Array:
     given = np.take_along_axis(chances, truth.clip(0, chances.shape[1] - 1)[:, None], 1)[:, 0]
-    return np.where(truth == NO_CANDIDATE, NO_CANDIDATE_CHANCE, given)
+    return np.where(truth == NO_CANDIDATE, given.dtype.type(NO_CANDIDATE_CHANCE), given)
 
 
 def class_scores(chances: Array, truth: Array) -> Scores:
@@ -43,13 +44,7 @@ def place_scores(grid: Array, truth: Array, random: np.random.Generator) -> Scor
     cells, known = grid.reshape(len(grid), -1), ~np.isnan(truth[:, 0])
     chance = chance_of_truth(cells, cell_of(np.nan_to_num(truth)))
     above = mass_above(cells, chance)
-    # Stratified draws from every row's cells at once: row r owns the range from r to r + 1.
-    rows = np.arange(len(cells))[:, None]
-    draws = rows + (np.arange(_SAMPLES) + random.random((len(cells), _SAMPLES))) / _SAMPLES
-    running = cells.cumsum(1, dtype=np.float64)
-    drawn = (
-        np.searchsorted((running / running[:, -1:] + rows).ravel(), draws) - rows * cells.shape[1]
-    )
+    drawn = _draw(cells, (np.arange(_SAMPLES) + random.random((len(cells), _SAMPLES))) / _SAMPLES)
     points = (np.stack(np.divmod(drawn, ROWS), -1) + 0.5) * CELL_M
     others = points[:, random.integers(_SAMPLES, size=_SAMPLES)]
     misses, spreads = (
@@ -58,6 +53,20 @@ def place_scores(grid: Array, truth: Array, random: np.random.Generator) -> Scor
     scores = {"cell_nll": -np.log(np.maximum(chance, 1e-12)), "energy_m": misses - spreads / 2}
     scores |= _coverage(above, chance) | {"mass_above": above}
     return {name: np.where(known, values, np.nan) for name, values in scores.items()}
+
+
+@compiled
+def _draw(chances: Array, shares: Array) -> Array:
+    """For each row, the classes at these rising shares of its mass."""
+    drawn = np.empty(shares.shape, np.int64)
+    for row in range(len(chances)):
+        at, below = 0, chances[row, 0]
+        for sample in range(shares.shape[1]):
+            while below < shares[row, sample] and at < chances.shape[1] - 1:
+                at += 1
+                below += chances[row, at]
+            drawn[row, sample] = at
+    return drawn
 
 
 def gap_scores(chances: Array, truth: Array) -> Scores:

@@ -24,6 +24,8 @@ MODEL, UNCALIBRATED = "model", "model, uncalibrated"
 CLASS_TASKS = ("type", "receiver", "result", "next_type", "score", "concede")
 PLACE_TASKS = ("pass_end", "end", "next_start")
 SET_LEVEL = 0.9
+#: Calibration errors need every chance in memory, so beyond this many matches they use a sample.
+MAX_CURVE_MATCHES = 200
 #: The one figure of each task by which forecasters and slices are compared.
 MAIN = dict.fromkeys(CLASS_TASKS, "nll") | dict.fromkeys(PLACE_TASKS, "distance_m")
 
@@ -38,6 +40,9 @@ class Sheet:
     truth: dict[str, Array]
     scores: dict[str, dict[str, metrics.Scores]]
     chances: dict[str, dict[str, Array]]
+
+    def truth_of_chances(self, task: str) -> Array:
+        return self.truth[task][self.rows["has_chances"].to_numpy()]
 
 
 def class_forecast(first: FirstAnswer, second: SecondAnswer) -> Forecast:
@@ -73,7 +78,7 @@ def another_run(run: Run, name: str) -> Rival:
 
 
 def score_matches(run: Run, matches: Dataset, rivals: list[Rival]) -> Sheet:
-    sheets = []
+    sheets, every = [], -(-len(matches) // MAX_CURVE_MATCHES)
     for number, match in enumerate(
         tqdm(matches, "Scoring", unit=" matches", delay=2, disable=None)
     ):
@@ -87,8 +92,13 @@ def score_matches(run: Run, matches: Dataset, rivals: list[Rival]) -> Sheet:
             forecasts |= rival(match, batch)
         scores = {name: {t: _score(t, f[t], truth[t]) for t in f} for name, f in forecasts.items()}
         _score_distributions(scores[MODEL], first, second, truth)
-        chances = {name: {t: f[t] for t in CLASS_TASKS if t in f} for name, f in forecasts.items()}
-        sheets.append(Sheet(contexts(batch).with_columns(match=number), truth, scores, chances))
+        kept = slice(None if number % every == 0 else 0)
+        chances = {
+            name: {t: f[t][kept].copy() for t in CLASS_TASKS if t in f}
+            for name, f in forecasts.items()
+        }
+        rows = contexts(batch).with_columns(match=number, has_chances=number % every == 0)
+        sheets.append(Sheet(rows, *(_join([part]) for part in (truth, scores, chances))))
     joined = (
         _join([getattr(sheet, part) for sheet in sheets]) for part in ("truth", "scores", "chances")
     )
@@ -146,7 +156,7 @@ def summarise(sheet: Sheet) -> dict[str, Any]:
             figures = tasks[task][name] = {m: metrics.estimate(v, match) for m, v in scores.items()}
             if task in CLASS_TASKS:
                 figures["calibration"] = metrics.calibration_errors(
-                    sheet.chances[name][task], sheet.truth[task]
+                    sheet.chances[name][task], sheet.truth_of_chances(task)
                 )
             if name != MODEL:
                 gain = scores[MAIN[task]] - sheet.scores[MODEL][task][MAIN[task]]

@@ -21,7 +21,7 @@ from pitchmamba.pipeline.graphs.labels import GAP_BINS, UNKNOWN, action_labels, 
 from pitchmamba.pipeline.graphs.layout import Array, Graphs, State, empty_graphs, matrix
 from pitchmamba.pipeline.graphs.messages import clone, joined, kickoff_state, messages, mirrored
 from pitchmamba.pipeline.graphs.orders import earlier_copies, scan_order
-from pitchmamba.pipeline.graphs.vocabulary import STRANGER, Vocabulary
+from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
 
 _Tree = TypeVar("_Tree")
 _SIDES = np.array([inputs.OURS] * 2 + [inputs.THEIRS] + [inputs.NEUTRAL] * 2 + [inputs.PADDING])
@@ -114,9 +114,13 @@ class Featuriser:
         teams = [
             self.vocabulary.team(info.provider, t) for t in (info.home_team_id, info.away_team_id)
         ]
-        nodes = fold(copied(state), feed, self.settings, empty_graphs(0, 0, False), True, True)
+        nodes = self.count_nodes(state, feed)
         custom = custom_features(match, self.graph.features)
         return Prepared(state, feed, action_labels(match, feed), custom, np.array(teams), nodes)
+
+    def count_nodes(self, state: State, feed: Messages) -> int:
+        """The most that any of these actions' graphs needs."""
+        return fold(copied(state), feed, self.settings, empty_graphs(0, 0, False), True, True)
 
     def batch(self, stretches: Sequence[Stretch]) -> Batch:
         lengths = tuple(s.stop - s.first for s in stretches)
@@ -184,22 +188,6 @@ def people_of(graphs: Graphs) -> Array:
     people = graphs.spots.copy()
     people[anonymous] = graphs.squad_spots[anonymous]
     return people
-
-
-def as_strangers(match: Prepared, share: float, random: np.random.Generator) -> Prepared:
-    """Hide some identities, so that the model learns to do without them."""
-    state = copied(match.state)
-    state.players["identity"][random.random(state.players.shape) < share] = STRANGER
-    hidden = random.random(2) < share
-    state.players["identity"][hidden[state.players["team"]]] = STRANGER
-    return match._replace(state=state, teams=np.where(hidden, STRANGER, match.teams))
-
-
-def blinded(match: Prepared) -> Prepared:
-    """Hide the observed positions, so that the model also learns to play on without them."""
-    feed = match.messages
-    none = np.zeros_like(feed.sighting_offsets)
-    return match._replace(messages=feed._replace(sighting_offsets=none, view_offsets=none))
 
 
 def copied(state: State, times: int = 1) -> State:

@@ -49,7 +49,7 @@ def quantiles(scores: Array) -> list[float]:
 
 def mass_above(chances: Array, chance: Array) -> Array:
     """In each row, the total of the chances that are greater than the given one."""
-    return (chances * (chances > chance[:, None])).sum(1)
+    return np.einsum("rc,rc->r", chances, chances > chance[:, None].astype(chances.dtype))
 
 
 def prediction_sets(chances: Array, threshold: float) -> Array:

@@ -1,5 +1,6 @@
 """The prediction table: one row per action, in match order."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from pitchmamba.pipeline.inference.calibration import prediction_sets
 from pitchmamba.pipeline.inference.columns import candidate_columns, ending_columns, opening_columns
 from pitchmamba.pipeline.run import Run, load_run
 
+log = logging.getLogger(__name__)
 ID_COLUMNS = ("game_id", "original_event_id", "team_id", "player_id")
 
 
@@ -44,6 +46,12 @@ def location_grids(run: Run | str | os.PathLike[str], match: Match, of: str = "e
 
 
 def match_tables(run: Run, dataset: Dataset, level: float | None = None) -> Iterator[pl.DataFrame]:
+    for provider in {info.provider for info in dataset.infos} - run.split.providers - {"spadl"}:
+        log.warning(
+            "%s was not trained on %s data, so its chances are not calibrated there.",
+            run.name,
+            provider,
+        )
     text = {column for info in dataset.infos for column in info.text_ids}
     return (match_table(run, match, run.batch(match), level, text) for match in dataset)
 

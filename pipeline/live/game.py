@@ -133,7 +133,7 @@ class Game:
         feed = _one_action(opening, settled, np.zeros(1, layout.OUTCOME), sightings, view)
 
         lags, settings = featuriser.frame.lags, featuriser.settings
-        nodes = 64 if lags else fold(copied(self.state), feed, settings, _NO_GRAPHS, True, False)
+        nodes = 64 if lags else featuriser.count_nodes(self.state, feed)
         graphs = layout.empty_graphs(1, nodes, True)
         fold(self.state, feed, settings, graphs, True, False)
         if lags and self.graphs:
@@ -221,9 +221,6 @@ class Game:
             sightings["vx"], sightings["vy"] = -sightings["vx"], -sightings["vy"]
             view = np.array((LENGTH, WIDTH), np.float32) - view
         return sightings, view
-
-
-_NO_GRAPHS = layout.empty_graphs(0, 0, False)
 
 
 def _clock(message: Message) -> tuple[int, float]:

@@ -93,7 +93,7 @@ class Live:
         if teams[0] == teams[1]:
             raise PitchMambaError(f"away_team_id: {teams[1]} is also the home team.")
         # Ids are keyed by provider. A feed that names none is taken for the one that trained the run.
-        trained = {member.key.partition(":")[0] for member in self.run.split.members}
+        trained = self.run.split.providers
         game = Game(
             fields.identifier(message, "provider", min(trained) if len(trained) == 1 else "live"),
             teams,

@@ -47,5 +47,7 @@ def _figures(result: dict[str, Any], sheet: Sheet) -> dict[str, Figure]:
         )
 
     confusion = Figure((8, 7), layout="constrained")
-    plots.plot_confusion(sheet.truth["type"], sheet.chances[MODEL]["type"], confusion.subplots())
+    plots.plot_confusion(
+        sheet.truth_of_chances("type"), sheet.chances[MODEL]["type"], confusion.subplots()
+    )
     return {"reliability": reliability, "errors": errors, "confusion": confusion}

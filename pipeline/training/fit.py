@@ -13,7 +13,7 @@ from typing import Any
 
 import lightning as L
 import torch
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, TQDMProgressBar
+from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
 from torch import Tensor
 
 from pitchmamba.data import PitchMambaError
@@ -111,8 +111,7 @@ class Learner(L.LightningModule):
         epoch = dict(zip(self.sums, totals.tolist(), strict=True))
         epoch |= {"epoch": self.current_epoch + 1, "seconds": time.perf_counter() - self.started}
         self.history.append(epoch)
-        losses = [e.get("val_loss", -e["epoch"]) for e in self.history]
-        if losses[-1] == min(losses):
+        if self._check_patience() == 0:
             self.best = copy.deepcopy(self.average.state_dict())
         self.log_dict({k: v for k, v in epoch.items() if k.endswith("_loss")}, prog_bar=True)
         if self.trainer.is_global_zero:
@@ -126,6 +125,14 @@ class Learner(L.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.best = checkpoint["progress"]
+        self._check_patience()  # a run that had stopped early must not go on
+
+    def _check_patience(self) -> int:
+        """Stop if the best epoch is too long ago, and return how long. Without validation, the last is best."""
+        losses = [epoch.get("val_loss", -epoch["epoch"]) for epoch in self.history]
+        since = len(losses) - 1 - losses.index(min(losses))
+        self.trainer.should_stop = since >= self.config.trainer.patience
+        return since
 
     def _losses(self, network: Network, step: Step) -> dict[str, Tensor]:
         pitch, weights = self.network.opening_heads.placement.pitch, self.config.trainer.loss
@@ -147,10 +154,6 @@ def fit(
     # Bars are for terminals and notebooks. A log file gets one line for each epoch.
     bars = settings.progress and (sys.stdout.isatty() or "ipykernel" in sys.modules)
     callbacks: list[L.Callback] = [TQDMProgressBar(refresh_rate=10)] if bars else []
-    if validation:
-        callbacks.append(
-            EarlyStopping("val_loss", patience=settings.patience, check_on_train_epoch_end=True)
-        )
     if checkpoint:  # Lightning writes it atomically
         callbacks.append(
             ModelCheckpoint(

@@ -13,9 +13,8 @@ from pitchmamba.pipeline.graphs.batch import (
     Featuriser,
     Prepared,
     Stretch,
-    as_strangers,
-    blinded,
 )
+from pitchmamba.pipeline.training.augment import as_strangers, blinded, without_line_up
 
 #: Prepared matches are kept up to this size. Any more are read from the cache each time.
 KEEP_BYTES = 512 * 2**20
@@ -101,6 +100,8 @@ class Periods:
         match = as_strangers(self.prepared(index), self.config.strangers, random)
         if random.random() < self.config.blind:
             match = blinded(match)
+        if random.random() < self.config.no_line_up:
+            match = without_line_up(match, self.featuriser)
         # Users' own features cannot be reflected.
         mirrored = random.random() < self.config.mirror and not match.custom.size
         return Stretch(

@@ -47,6 +47,10 @@ class Split:
     def count(self, part: str) -> int:
         return sum(member.part == part for member in self.members)
 
+    @property
+    def providers(self) -> set[str]:
+        return {member.key.partition(":")[0] for member in self.members}
+
     @cached_property
     def _parts(self) -> dict[str, str]:
         parts = {}

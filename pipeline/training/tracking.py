@@ -42,11 +42,11 @@ class Tracker:
                     mlflow.entities.Param(k, str(v)[:5000]) for k, v in flatten(config).items()
                 ]
                 self.client.log_batch(self.run_id, params=settings)
-        except mlflow.MlflowException as error:
+        except Exception as error:  # its stores raise their own kinds
             where = "MLFLOW_TRACKING_URI" if server else uri
             raise PitchMambaError(
-                f"{where}: MLflow cannot record the run ({str(error).splitlines()[0][:200]}). "
-                "Mend that, or set tracking.enabled=false."
+                f"{where}: MLflow cannot record the run ({' '.join(str(error).split())[:200]}). "
+                "Mend that, or train with tracking.enabled=false."
             ) from error
 
     def metrics(self, values: Mapping[str, float], step: int = 0) -> None:
