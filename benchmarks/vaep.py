@@ -26,7 +26,8 @@ OPENING = ("period_id", "time_seconds", "start_")
 
 
 def inputs(match: Match) -> pd.DataFrame:
-    table, home = match.actions.to_pandas().assign(game_id=0), match.info.home_team_id
+    table = match.actions.drop("original_event_id", "player_id", "recipient_id", "receiver_id")
+    table, home = table.to_pandas().assign(game_id=0), match.info.home_team_id
     known = table.assign(
         result_id=table.known_result_id.fillna(-1), end_x=table.known_end_x, end_y=table.known_end_y
     )
@@ -45,7 +46,7 @@ def add_names(table: pd.DataFrame) -> pd.DataFrame:
     }
     return table.assign(
         **{
-            f"{kind}_name": table[f"{kind}_id"].map(dict(enumerate(words)))
+            f"{kind}_name": table[f"{kind}_id"].map(dict(enumerate(words))).fillna("unknown")
             for kind, words in names.items()
         }
     )

@@ -29,10 +29,10 @@ graph:
   features: [] # names of your own features
 
 trainer:
-  max_epochs: null # null: as many as cover action_budget, from 4 to 16
+  max_epochs: null # null: as many as cover action_budget, from 4 to 14
   action_budget: 3200000
   patience: 4 # epochs without a better validation loss
-  periods_per_batch: 3
+  periods_per_batch: null # null: 1 to 3, so that an epoch has at least 40 steps
   learning_rate: 0.012
   fine_tuning_rate: 0.003 # the learning rate with init
   weight_decay: 0.2
@@ -40,6 +40,7 @@ trainer:
   averaging_epochs: 1.5 # how far back the running average of the weights reaches
   mirror: 0.5 # the share of periods reflected across the long axis
   strangers: 0.15 # the share of players and teams shown without their embedding
+  jitter_m: 0.4 # the noise added to observed positions
   blind: 0.08 # the share of periods shown without observed positions
   no_line_up: 0.0 # and without line-ups or roles, for a model that will be given SPADL tables
   memory: null # train on runs of this many actions, but predict on whole periods
@@ -51,7 +52,7 @@ trainer:
   loss:
     type: 1.5
     fate: 0.5
-    pick: 1.5
+    pick: 2.5
     end: 0.5
     result: 0.3
     result_marginal: 0.2

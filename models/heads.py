@@ -105,6 +105,7 @@ class OpeningHeads(nn.Module):
         self.splits = [sizes.types, 4 * sizes.types, 2, 2 * width, hidden]
         self.read = nn.Linear(config.temporal.width, sum(self.splits))
         self.encoded = nn.Linear(config.frame.width, width, bias=False)
+        self.dropout = nn.Dropout(config.dropout)
         self.own = nn.Linear(sizes.node_features, width, bias=False)
         self.mix, self.score = (
             nn.Linear(width, width),
@@ -120,7 +121,8 @@ class OpeningHeads(nn.Module):
         key = self.encoded(encoded[:, mates].contiguous())
         key = key + self.own(nodes.features[:, mates].to(key.dtype).contiguous())
         shift, gain = query[:, None].chunk(2, -1)
-        key = F.silu(self.mix(F.silu(torch.addcmul(shift, key, 1 + gain))))
+        kept = self.dropout(torch.ones_like(gain))  # one mask for all of a frame's candidates
+        key = F.silu(self.mix(F.silu(torch.addcmul(shift * kept, key, (1 + gain) * kept))))
         score = self.score(key).float()
         pick = score[..., :1] + score[..., 1:]
         if not self.training:

@@ -34,8 +34,8 @@ class Mixture(NamedTuple):
         weight, way, offset, scale = raw.split([count + 1, count, 2 * count, 2 * count], -1)
         base = torch.addcmul(anchor[:, None], way[..., None] + 0.5, (target - anchor)[:, None])
         mean = base + _TYPICAL_M * offset.unflatten(-1, (count, 2))
-        scale = _MIN_SCALE_M + _TYPICAL_M / 2 * F.softplus(scale.unflatten(-1, (count, 2)))
-        return cls(weight.log_softmax(-1), mean, scale, anchor)
+        scale = _MIN_SCALE_M + _TYPICAL_M / 2 * F.softplus(scale.contiguous()).view(mean.shape)
+        return cls(weight.T.log_softmax(0).T, mean, scale, anchor)
 
     def log_mass(self, place: Tensor, pitch: Tensor) -> Tensor:
         """Of staying, if ``place`` (P, 2) is the anchor, else of the cell centred on it."""

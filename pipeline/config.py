@@ -43,7 +43,7 @@ class TrainerConfig:
     max_epochs: int | None
     action_budget: int
     patience: int
-    periods_per_batch: int
+    periods_per_batch: int | None
     learning_rate: float
     fine_tuning_rate: float
     weight_decay: float
@@ -51,6 +51,7 @@ class TrainerConfig:
     averaging_epochs: float
     mirror: float
     strangers: float
+    jitter_m: float
     blind: float
     no_line_up: float
     memory: int | None
@@ -92,7 +93,7 @@ _ONE_OF = {
 _SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers|blind|no_line_up)"
 _MAY_BE_ZERO = (
     r"seed|model\.frame\.(m|s|lags|node_layers|node_hidden|return_steps)|graph\.min_actions"
-    r"|trainer\.(.*_decay|averaging_epochs|loss\..*)"
+    r"|trainer\.(.*_decay|averaging_epochs|jitter_m|loss\..*)"
 )
 
 

@@ -18,6 +18,7 @@ from pitchmamba.pipeline.training.split import Split
 
 QUICK = [
     "trainer.max_epochs=2",
+    "trainer.periods_per_batch=2",
     "trainer.progress=false",
     "tracking.enabled=false",
     "trainer.precision=32-true",

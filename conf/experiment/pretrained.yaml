@@ -10,4 +10,5 @@ trainer:
   identity_decay: 0.15
   strangers: 0.3
   no_line_up: 0.08
+  loss: { pick: 1.5 }
 tracking: { enabled: false }

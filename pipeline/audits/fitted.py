@@ -87,5 +87,5 @@ def fit_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
     calibrated = calibration_matches(validation) if len(validation) else ()
     if (
         ends := sum(m.actions["end_x"].count() for m in calibrated)
-    ) and ends != run.calibration.rows["end"]:
+    ) and ends != run.calibration.rows.get("end", ends):
         yield "The calibration was fitted on other rows than those of the validation matches."

@@ -69,7 +69,7 @@ def _draw(chances: Array, shares: Array) -> Array:
     return drawn
 
 
-def gap_scores(chances: Array, truth: Array) -> Scores:
+def gap_scores(chances: Array, median: Array, truth: Array) -> Scores:
     """Bin NLL, CRPS, the median's error, and whether each highest-mass set holds the truth."""
     chance = chance_of_truth(chances, np.searchsorted(GAP_EDGES_S[:-1], truth, "right") - 1)
     # CRPS is twice the mean pinball loss over all quantiles.
@@ -78,7 +78,7 @@ def gap_scores(chances: Array, truth: Array) -> Scores:
     scores = {
         "cell_nll": -np.log(np.maximum(chance, 1e-12)),
         "crps_s": 2 * (errors * (shares - (errors < 0))).mean(1),
-        "error_s": np.abs(truth - gap_quantile(chances, 0.5)),
+        "error_s": np.abs(truth - median),
         **_coverage(mass_above(chances, chance), chance),
     }
     return {name: np.where(np.isnan(truth), np.nan, values) for name, values in scores.items()}

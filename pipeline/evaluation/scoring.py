@@ -17,7 +17,7 @@ from pitchmamba.pipeline.graphs.batch import Batch
 from pitchmamba.pipeline.graphs.layout import NOBODY, Array
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.calibration import Calibration, mass_above
-from pitchmamba.pipeline.inference.columns import array
+from pitchmamba.pipeline.inference.columns import array, gap_quantile
 from pitchmamba.pipeline.run import Run
 
 MODEL, UNCALIBRATED = "model", "model, uncalibrated"
@@ -61,7 +61,7 @@ def point_forecast(first: FirstAnswer, second: SecondAnswer) -> Forecast:
     return {
         "pass_end": first.pass_end.point(),
         "end": first.end.point(),
-        "next_start": second.start.point(),
+        "next_start": second.rough.start.point(),
     }
 
 
@@ -78,10 +78,10 @@ def another_run(run: Run, name: str) -> Rival:
 
 
 def score_matches(run: Run, matches: Dataset, rivals: list[Rival]) -> Sheet:
-    sheets, every = [], -(-len(matches) // MAX_CURVE_MATCHES)
-    for number, match in enumerate(
-        tqdm(matches, "Scoring", unit=" matches", delay=2, disable=None)
-    ):
+    every = -(-len(matches) // MAX_CURVE_MATCHES)
+
+    def score(number: int) -> Sheet:
+        match = matches[number]
         batch = run.batch(match)
         truth, (first, second) = truths(batch), run.answer(batch)
         forecasts = {MODEL: class_forecast(first, second) | point_forecast(first, second)}
@@ -98,7 +98,12 @@ def score_matches(run: Run, matches: Dataset, rivals: list[Rival]) -> Sheet:
             for name, f in forecasts.items()
         }
         rows = contexts(batch).with_columns(match=number, has_chances=number % every == 0)
-        sheets.append(Sheet(rows, *(_join([part]) for part in (truth, scores, chances))))
+        return Sheet(rows, *(_join([part]) for part in (truth, scores, chances)))
+
+    sheets = [
+        score(n)
+        for n in tqdm(range(len(matches)), "Scoring", unit=" matches", delay=2, disable=None)
+    ]
     joined = (
         _join([getattr(sheet, part) for sheet in sheets]) for part in ("truth", "scores", "chances")
     )
@@ -125,7 +130,9 @@ def _score_distributions(
         ("next_start", second.start),
     ):
         scores[task] |= metrics.place_scores(places.grid(), truth[task], random)
-    scores["next_gap"] = metrics.gap_scores(array(second.gap), truth["next_gap"])
+    scores["next_gap"] = metrics.gap_scores(
+        array(second.gap), gap_quantile(array(second.rough.gap), 0.5), truth["next_gap"]
+    )
     chances, receiver = array(first.pass_receiver), truth["receiver"]
     above = mass_above(chances, metrics.chance_of_truth(chances, receiver))
     scores["receiver"]["mass_above"] = np.select(
@@ -147,20 +154,32 @@ def _join(parts: list[Any]) -> Any:
     return joined.astype(np.float32) if joined.dtype == np.float64 else joined
 
 
+def _figures(sheet: Sheet, task: str, rows: Array) -> dict[str, Any]:
+    """Each forecaster's figures for the task, on these rows."""
+    match, result = sheet.rows["match"].to_numpy()[rows], {}
+    for name, scores in (
+        (n, by_task[task]) for n, by_task in sheet.scores.items() if task in by_task
+    ):
+        figures = result[name] = {m: metrics.estimate(v[rows], match) for m, v in scores.items()}
+        if task in CLASS_TASKS:
+            kept = rows[sheet.rows["has_chances"].to_numpy()]
+            pair = sheet.chances[name][task][kept], sheet.truth_of_chances(task)[kept]
+            figures["calibration"] = metrics.calibration_errors(*pair)
+        if name != MODEL:
+            gain = scores[MAIN[task]] - sheet.scores[MODEL][task][MAIN[task]]
+            figures["model_gain"] = metrics.estimate(gain[rows], match)
+    return result
+
+
 def summarise(sheet: Sheet) -> dict[str, Any]:
     """The figures of each task and forecaster, paired differences from the model, and slices."""
     match = sheet.rows["match"].to_numpy()
-    tasks: dict[str, Any] = defaultdict(dict)
-    for name, by_task in sheet.scores.items():
-        for task, scores in by_task.items():
-            figures = tasks[task][name] = {m: metrics.estimate(v, match) for m, v in scores.items()}
-            if task in CLASS_TASKS:
-                figures["calibration"] = metrics.calibration_errors(
-                    sheet.chances[name][task], sheet.truth_of_chances(task)
-                )
-            if name != MODEL:
-                gain = scores[MAIN[task]] - sheet.scores[MODEL][task][MAIN[task]]
-                figures["model_gain"] = metrics.estimate(gain, match)
+    tasks: dict[str, Any] = {}
+    for task in sheet.scores[MODEL]:
+        tasks[task] = _figures(sheet, task, np.ones(len(match), bool))
+    # Picking among visible team-mates is another task than picking from the team sheet.
+    if 0 < (framed := (sheet.rows["positions"] == "observed").to_numpy()).mean() < 1:
+        tasks["receiver_on_frames"] = _figures(sheet, "receiver", framed)
     model = sheet.scores[MODEL]
     # In Wyscout's feed an action nearly always starts where the last one ended, which is no feat.
     moved = np.where(sheet.rows["moved"], model["next_start"]["distance_m"], np.nan)
@@ -174,4 +193,4 @@ def summarise(sheet: Sheet) -> dict[str, Any]:
                 task: metrics.estimate(model[task][MAIN[task]][rows], match[rows])
                 for task in ("type", "receiver", "pass_end", "next_type")
             }
-    return {"tasks": dict(tasks), "slices": dict(slices)}
+    return {"tasks": tasks, "slices": dict(slices)}

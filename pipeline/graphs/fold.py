@@ -11,7 +11,7 @@ from pitchmamba.models.jit import compiled, inner
 from pitchmamba.models.kernels.threads import Team, spread
 from pitchmamba.pipeline.graphs.edges import connect
 from pitchmamba.pipeline.graphs.events import describe_ending, describe_opening, remembered
-from pitchmamba.pipeline.graphs.geometry import describe_geometry
+from pitchmamba.pipeline.graphs.geometry import describe_geometry, guess_motion, remember_frame
 from pitchmamba.pipeline.graphs.layout import (
     NOBODY,
     OPPONENT,
@@ -82,6 +82,7 @@ def _fold(
                 assert most <= graphs.spots.shape[1], "The graphs have too few nodes."
                 view = messages.views[shown[i] : shown[i + 1]]
                 begin(state, k, frame, view, settings[0], graphs, row)
+            remember_frame(state.match[k], state.actions[k, 0], frame)
         if ends:
             record_outcome(state, k, messages.outcomes[i])
         if ends and i >= first:
@@ -135,6 +136,8 @@ def begin(
     describe_nodes(state, k, spots[:count], nodes)
     if len(frame):
         describe_geometry(frame, view, settings, spots[:count], nodes)
+    if anonymous:
+        guess_motion(state.match[k], state.actions[k, 0], spots[:count], nodes)
     connect(state.match[k], settings, len(frame) > 0, graphs, row)
     if anonymous:
         squad = graphs.squad_spots[row]

@@ -15,8 +15,10 @@ from pitchmamba.pipeline.graphs.layout import (
     Array,
     Record,
 )
+from pitchmamba.pipeline.graphs.state import facing
 
 _FAR_M = 30.0
+_SAME_INSTANT_S, _MOTION_WITHIN_S = 0.5, 5.0
 
 
 @inner
@@ -152,3 +154,51 @@ def _distance_to_segment(x: float, y: float, ax: float, ay: float, bx: float, by
     dx, dy = bx - ax, by - ay
     share = max(0.0, min(1.0, ((x - ax) * dx + (y - ay) * dy) / (dx * dx + dy * dy + 1e-9)))
     return norm(x - ax - share * dx, y - ay - share * dy)
+
+
+@inner
+def remember_frame(match: Record, action: Record, frame: Array) -> None:
+    """Keep an action's frame, unless the one that is kept is from all but the same instant."""
+    if len(frame) == 0 or (
+        match.frame_period == action.period and action.elapsed_s - match.frame_s < _SAME_INSTANT_S
+    ):
+        return
+    match.frame_s, match.frame_team, match.frame_period = (
+        action.elapsed_s,
+        action.team,
+        action.period,
+    )
+    match.frame_size = 0
+    for seen in frame:
+        if seen.kind != BALL:
+            kept = match.frame[match.frame_size]
+            kept[0], kept[1], kept[2] = seen.x, seen.y, seen.kind == OPPONENT
+            match.frame_size += 1
+
+
+@inner
+def guess_motion(match: Record, action: Record, spots: Array, nodes: Array) -> None:
+    """Anonymous players have no velocity. Each is taken for the nearest of his team in the frame before.
+
+    ``moving_known`` says how clearly that one is nearer than the next.
+    """
+    elapsed_s, same = action.elapsed_s - match.frame_s, match.frame_team == action.team
+    if match.frame_period != action.period or elapsed_s > _MOTION_WITHIN_S:
+        return
+    for i in range(len(spots)):
+        spot, out = spots[i], nodes[i]
+        if spot.kind > OPPONENT or out.moving_known:
+            continue
+        nearest = second = 3 + 8 * elapsed_s
+        dx = dy = 0.0
+        for kept in match.frame[: match.frame_size]:
+            if ((kept[2] > 0) == (spot.kind == OPPONENT)) != same:
+                continue
+            x, y = facing(kept[0], kept[1], same)
+            distance = norm(spot.x - x, spot.y - y)
+            if distance < nearest:
+                nearest, second, dx, dy = distance, nearest, spot.x - x, spot.y - y
+            else:
+                second = min(second, distance)
+        out.moving_known = trust = min(1.0, 1.5 * (1 - nearest / (second + 1e-6)))
+        out.vx, out.vy = trust * dx / (elapsed_s + 0.5) / 1.5, trust * dy / (elapsed_s + 0.5) / 1.5

@@ -73,7 +73,9 @@ ACTION = np.dtype(
     align=True,
 )
 MATCH = np.dtype(
-    _record("f8", "period_began_s possession_began_s possession_began_x")
+    _record("f8", "period_began_s possession_began_s possession_began_x frame_s")
+    + _record("i4", "frame_size frame_team frame_period")
+    + _record("f4", frame=(MAX_PLAYERS, 3))  # the last frame: x, y, and 1 for an opponent
     + _record("i4", "actions period possession possession_team possession_actions squad_size")
     + _record("f4", passes=(MAX_PLAYERS, MAX_PLAYERS)),
     align=True,

@@ -1,12 +1,12 @@
 """Calibrated answers to both questions, with each link's earlier links summed out.
 
 Sums over classes are exact. Places, results and gaps are summed over the pairs of type and player
-that have a chance above ``NEGLIGIBLE``, and each pair fades in, so answers never jump.
+whose chance is not negligible, and each pair fades in, so answers never jump.
 
 F frames, T types, C candidates, O options.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,27 +20,46 @@ from pitchmamba.models.network import Network
 from pitchmamba.pipeline.inference.calibration import Calibration
 from pitchmamba.pipeline.inference.places import Places
 
-NEGLIGIBLE = 5e-4
+#: A pair is negligible below this share of the likeliest pair's chance. The second question has far
+#: more pairs, so its medians, which care little for tails, make do with the likelier ones.
+FINE, ROUGH = 3e-3, 0.05
 _OPEN = slice(0, len(spadl.OPEN_PASSES))  # SPADL lists passes and crosses first
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """Over the last of three axes. torch is far quicker at it when that short axis is in the middle."""
+    return logits.mT.softmax(1).mT
 
 
 class _Pairs(NamedTuple):
     """The pairs worth evaluating, sorted by frame."""
 
     rows: Tensor
-    chosen: tuple[Tensor, ...]
+    chosen: tuple[Tensor, Tensor]  # the type and the option
     placed: Placed
     anchor: Tensor
+    negligible: float
 
     @classmethod
-    def evaluate(cls, head: Placement, options: Options, chances: Tensor) -> "_Pairs":
-        """``chances``: (F, T, O)."""
-        index = (chances > NEGLIGIBLE).nonzero(as_tuple=True)
-        return cls(index[0], index, head(options, *index), options.anchor)
+    def evaluate(
+        cls, head: Placement, options: Options, negligible: float, *chances: Tensor
+    ) -> "_Pairs":
+        """Those that count in any of ``chances``, each (F, T, O) or with fewer types."""
+        wanted = torch.zeros_like(chances[0], dtype=torch.bool)
+        for each in chances:
+            wanted[:, : each.shape[1]] |= each > negligible * each.amax((1, 2), keepdim=True)
+        rows, kind, option = wanted.nonzero(as_tuple=True)
+        return cls(
+            rows, (kind, option), head(options, rows, kind, option), options.anchor, negligible
+        )
 
     def weights(self, chances: Tensor) -> Tensor:
-        chance = chances[self.chosen]
-        weight = torch.minimum(chance, 2 * (chance - NEGLIGIBLE)).clamp(min=0)
+        kind, option = self.chosen
+        chance = chances[self.rows, kind.clamp(max=chances.shape[1] - 1), option] * (
+            kind < chances.shape[1]
+        )
+        floor = self.negligible * chances.amax((1, 2))[self.rows]
+        weight = torch.minimum(chance, 2 * (chance - floor)).clamp(min=0)
         return weight / self.total(weight)[self.rows]
 
     def total(self, values: Tensor) -> Tensor:
@@ -53,7 +72,7 @@ class _Pairs(NamedTuple):
         return Places.of(self.rows, self.weights(chances), mixture, self.anchor)
 
     def classes(self, chances: Tensor, link: str, calibration: Calibration) -> Tensor:
-        given = calibration.apply(link, self.placed.last).softmax(-1)
+        given = calibration.apply(link, self.placed.last).T.softmax(0).T
         return self.total(given * self.weights(chances)[:, None])
 
 
@@ -73,7 +92,7 @@ class FirstAnswer:
     @cached_property
     def receiver_given_type(self) -> Tensor:
         """(F, T, CANDIDATE + C)"""
-        fate = self._logits("fate").softmax(-1)
+        fate = _softmax(self._logits("fate"))
         return torch.cat([fate[..., :CANDIDATE], fate[..., CANDIDATE:] * self._pick], -1)
 
     @cached_property
@@ -112,19 +131,19 @@ class FirstAnswer:
 
     @cached_property
     def _pick(self) -> Tensor:
-        return self._logits("pick").softmax(-1)
+        return _softmax(self._logits("pick"))
 
     @cached_property
     def _given_pass(self) -> Tensor:
-        chances = torch.zeros_like(self.joint)
-        kinds = self._logits("type")[:, _OPEN].softmax(-1)
-        chances[:, _OPEN] = kinds[..., None] * self.receiver_given_type[:, _OPEN]
-        return chances
+        return (
+            self._logits("type")[:, _OPEN].softmax(-1)[..., None]
+            * self.receiver_given_type[:, _OPEN]
+        )
 
     @cached_property
     def _pairs(self) -> _Pairs:
-        chances = torch.maximum(self.joint, self._given_pass)
-        return _Pairs.evaluate(self.network.opening_heads.placement, self.opening.options, chances)
+        head, options = self.network.opening_heads.placement, self.opening.options
+        return _Pairs.evaluate(head, options, FINE, self.joint, self._given_pass)
 
     def _logits(self, link: str) -> Tensor:
         return self.calibration.apply(link, getattr(self.opening, link))
@@ -137,6 +156,7 @@ class SecondAnswer:
     network: Network
     following: Following
     calibration: Calibration
+    negligible: float = FINE
 
     @cached_property
     def side(self) -> Tensor:
@@ -150,9 +170,14 @@ class SecondAnswer:
         return (self.side[..., None] * given).sum(1)
 
     @cached_property
+    def sides(self) -> Tensor:
+        """(F, O): the side of each option."""
+        return (self.following.actor[:, 1] > self.following.actor[:, 0]).long()
+
+    @cached_property
     def type_given_actor(self) -> Tensor:
         """(F, O, T)"""
-        sides = self.following.actor.argmax(1)
+        sides = self.sides
         options = torch.arange(sides.shape[1], device=sides.device).expand_as(sides)
         logits = self.network.ending_heads.next_type(self.following, sides, options)
         return self.calibration.apply("next_type", logits).softmax(-1)
@@ -180,7 +205,13 @@ class SecondAnswer:
         return self.calibration.apply("value_after", self.following.value).sigmoid()
 
     @cached_property
+    def rough(self) -> "SecondAnswer":
+        """The same with fewer pairs, for the start's point and the gap's median."""
+        rough = replace(self, negligible=ROUGH)
+        rough.joint = self.joint
+        return rough
+
+    @cached_property
     def _pairs(self) -> _Pairs:
-        return _Pairs.evaluate(
-            self.network.ending_heads.placement, self.following.options, self.joint
-        )
+        head, options = self.network.ending_heads.placement, self.following.options
+        return _Pairs.evaluate(head, options, self.negligible, self.joint)

@@ -52,8 +52,8 @@ def ending_columns(answer: SecondAnswer, graphs: Graphs) -> Columns:
     players = people_of(graphs)["player"]
     likeliest = np.where(players != NOBODY, array(answer.actor[:, PERSON:]), -1).argmax(1)
     columns["next_player_id"] = players[np.arange(len(players)), likeliest]
-    columns["next_start_x"], columns["next_start_y"] = answer.start.point().T
-    columns["next_gap_s"] = gap_quantile(array(answer.gap), 0.5).astype(np.float32)
+    columns["next_start_x"], columns["next_start_y"] = answer.rough.start.point().T
+    columns["next_gap_s"] = gap_quantile(array(answer.rough.gap), 0.5).astype(np.float32)
     columns["p_score_after"], columns["p_concede_after"] = array(answer.value).T
     return columns
 
@@ -61,4 +61,5 @@ def ending_columns(answer: SecondAnswer, graphs: Graphs) -> Columns:
 def gap_quantile(chances: Array, share: float) -> Array:
     """The gap below which this share of the mass lies, taking it as even within each bin."""
     below = chances.cumsum(1) - chances
-    return ((share - below) / (chances + 1e-12)).clip(0, 1) @ np.diff(GAP_EDGES_S)
+    # Not a matrix product, which would wake numpy's own threads to fight torch's.
+    return (((share - below) / (chances + 1e-12)).clip(0, 1) * np.diff(GAP_EDGES_S)).sum(1)

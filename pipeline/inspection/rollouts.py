@@ -135,7 +135,7 @@ class _Sampler:
             second = SecondAnswer(
                 network, network.following(moment.state, moment.seen, ended), self.model.calibration
             )
-            sides = array(second.following.actor.argmax(1))
+            sides = array(second.sides)
             allowed = _next_actors(
                 sides,
                 fate,

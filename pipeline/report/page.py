@@ -21,7 +21,11 @@ def write_report(path: Path, run: Run, result: dict[str, Any], sheet: Sheet) -> 
         result=result,
         record=run.record,
         verdicts=tables.verdicts(result),
-        tables=[tables.task_table(task, result["tasks"][task]) for task in tables.TITLES],
+        tables=[
+            tables.task_table(task, result["tasks"][task])
+            for task in tables.TITLES
+            if task in result["tasks"]
+        ],
         slices=tables.slice_table(result["slices"]),
         pictures={name: plots.data_url(figure) for name, figure in figures.items()},
         settings=flatten(run.config),

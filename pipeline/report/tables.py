@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 TITLES = {
     "type": "Action type",
     "receiver": "Receiver of a completed pass or cross",
+    "receiver_on_frames": "Receiver, where positions are observed",
     "pass_end": "End of a pass or cross",
     "next_type": "Next action's type",
     "result": "Result",
@@ -132,7 +133,6 @@ def summary(result: dict[str, Any]) -> str:
     lines = [f"{len(data['matches'])} held-out matches, {data['actions']:,} actions."]
     if data["simulated"]:
         lines.append("SIMULATED DATA: these figures say nothing about real football.")
-    lines += [
-        f"\n{task_table(task, result['tasks'][task], brief=True)}" for task in list(TITLES)[:4]
-    ]
+    tasks = [task for task in list(TITLES)[:5] if task in result["tasks"]]
+    lines += [f"\n{task_table(task, result['tasks'][task], brief=True)}" for task in tasks]
     return "\n".join([*lines, "", *(sentence for _, sentence in verdicts(result))])

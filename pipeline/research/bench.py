@@ -78,7 +78,7 @@ def bench(
         settings += [
             f"graph.features=[{','.join(FEATURES[protocol])}]",
             "trainer.periods_per_batch=3",
-            "trainer.action_budget=2400000",
+            "trainer.action_budget=4000000",
         ]
         if protocol == "lem":
             run = train_or_load(

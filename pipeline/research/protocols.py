@@ -122,7 +122,7 @@ _TAGGED = {
 }
 _HOME = _register("wyscout_home", pl.col("home"))
 FEATURES = {
-    "openstarlab": [_TAGGED[1801], _HOME],
+    "openstarlab": [],
     "openstarlab-full": [*_OWN, *_BEFORE, *_TAGGED.values(), _HOME],
     "lem": [*_OWN, _TAGGED[101], _TAGGED[1801], _HOME],
 }

@@ -1,8 +1,9 @@
-"""Ways to hide part of a training match, so that the model learns to do without it."""
+"""Ways to vary a training match, or hide part of it so that the model learns to do without."""
 
 import numpy as np
 
 from pitchmamba.pipeline.graphs.batch import Featuriser, Prepared, copied
+from pitchmamba.pipeline.graphs.messages import clone
 from pitchmamba.pipeline.graphs.state import enrol, new_state
 from pitchmamba.pipeline.graphs.vocabulary import STRANGER
 
@@ -21,6 +22,14 @@ def blinded(match: Prepared) -> Prepared:
     feed = match.messages
     none = np.zeros_like(feed.sighting_offsets)
     return match._replace(messages=feed._replace(sighting_offsets=none, view_offsets=none))
+
+
+def jittered(match: Prepared, metres: float, random: np.random.Generator) -> Prepared:
+    """Shake the observed positions, so that the model cannot learn frames by heart."""
+    sightings = clone(match.messages.sightings)
+    for axis in "xy":
+        sightings[axis] += metres * random.standard_normal(len(sightings), np.float32)
+    return match._replace(messages=match.messages._replace(sightings=sightings))
 
 
 def without_line_up(match: Prepared, featuriser: Featuriser) -> Prepared:

@@ -32,14 +32,17 @@ def calibration_matches(validation: Dataset) -> Dataset:
 @torch.no_grad()
 def calibrate(run: Run, validation: Dataset) -> Calibration:
     validation = calibration_matches(validation)
-    parts = defaultdict(list)
+    parts, trained = defaultdict(list), run.config.trainer.loss
     for match in validation:
         for name, link in links(run.network, to_device(run.batch(match), run.device)).items():
-            parts[name].append(link)
+            if trained[name]:
+                parts[name].append(link)
     pitch = run.network.opening_heads.placement.pitch
     calibration = Calibration()
     for name, link in ((name, _joined(pieces)) for name, pieces in parts.items()):
         _fit_link(calibration, name, link, pitch)
+    if not trained["end"]:  # the first question is not in use
+        return calibration
     return _with_conformal_scores(replace(run, calibration=calibration), validation)
 
 

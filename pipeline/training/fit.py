@@ -27,7 +27,7 @@ from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
 
 log = logging.getLogger(__name__)
 Epoch = dict[str, float]
-MIN_EPOCHS, MAX_EPOCHS = 4, 16
+MIN_EPOCHS, MAX_EPOCHS = 4, 14
 
 
 def epochs_for(config: TrainerConfig, actions: int) -> int:

@@ -14,7 +14,7 @@ from pitchmamba.pipeline.graphs.batch import (
     Prepared,
     Stretch,
 )
-from pitchmamba.pipeline.training.augment import as_strangers, blinded, without_line_up
+from pitchmamba.pipeline.training.augment import as_strangers, blinded, jittered, without_line_up
 
 #: Prepared matches are kept up to this size. Any more are read from the cache each time.
 KEEP_BYTES = 512 * 2**20
@@ -37,11 +37,11 @@ class Periods:
         self,
         matches: Dataset,
         featuriser: Featuriser,
-        per_batch: int,
+        per_batch: int | None,
         config: TrainerConfig | None = None,
         seed: int = 0,
     ):
-        self.matches, self.featuriser, self.per_batch = matches, featuriser, per_batch
+        self.matches, self.featuriser = matches, featuriser
         self.config, self.seed = config, seed
         self.epoch, self.rank, self.world = 0, 0, 1
         self._kept: dict[int, Prepared] = {}
@@ -50,6 +50,7 @@ class Periods:
             (i, s.first, s.stop) for i in range(len(matches)) for s in self.prepared(i).periods()
         ]
         self.lengths = np.array([stop - first for _, first, stop in self.spans])
+        self.per_batch = per_batch or max(1, min(3, len(self.spans) // 40))
 
     def __len__(self) -> int:
         return -(-len(self.spans) // self.per_batch)
@@ -98,6 +99,7 @@ class Periods:
             return Stretch(self.prepared(index), first, stop)
         random = np.random.default_rng([self.seed, self.epoch, member])
         match = as_strangers(self.prepared(index), self.config.strangers, random)
+        match = jittered(match, self.config.jitter_m, random)
         if random.random() < self.config.blind:
             match = blinded(match)
         if random.random() < self.config.no_line_up:
