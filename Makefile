@@ -49,7 +49,7 @@ pretrained: $(READY) ## Rebuild the weights that ship with the package
 	cp runs/rebuilt/run.json runs/rebuilt/weights.safetensors pipeline/pretrained/
 
 test: $(READY) ## Run the tests
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(READY) ## Run ruff on all code and mypy on the source
 	$(BIN)/ruff check .

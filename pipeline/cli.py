@@ -168,7 +168,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="?",
         default="full",
         metavar="GRID",
-        help="a YAML file, or full (the default), short or demo",
+        help="a YAML file, or full (the default) or demo",
     )
     sub.add_argument(
         "--data",

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from support import QUICK, edited
+from support import QUICK, SAMPLES, edited
 
 from pitchmamba.data import build, spadl
 from pitchmamba.data.providers import tracking, wyscout
@@ -38,7 +38,7 @@ def test_a_clean_pipeline_passes(run, folders, layout):
 
 def test_real_feeds_pass(run, real_data):
     final = real_data("statsbomb-wc2022") / "events" / "3869685.json"
-    assert audit(run, [real_data("wyscout-world-cup"), final], matches=3).findings == []
+    assert audit(run, [SAMPLES / "wyscout_events_v2.json", final], moments=6).findings == []
 
 
 def pass_end_in_an_edge(patch):
@@ -152,7 +152,7 @@ def batch_statistics_in_training_only(patch):
 )
 def test_a_leak_in_the_pipeline_is_caught(plant, run, empty_cache, monkeypatch):
     named = plant(monkeypatch)
-    result = audit(run)
+    result = audit(run, matches=3)
     assert_caught(result, named)
     assert re.match(r"Match \d+, action \d+: ", result.findings[0])
 

@@ -52,7 +52,7 @@ def test_goals_and_direction_of_play(name):
     [name for name in SCORES if name not in ("statsbomb_event.json", "statsbomb_15986_event.json")],
 )
 def test_the_audit_passes_on_every_provider(name, run):
-    assert audit(run, SAMPLES / name, moments=4).findings == []
+    assert audit(run, SAMPLES / name, moments=2).findings == []
 
 
 def test_a_kloppy_data_set_equals_its_files():

@@ -22,7 +22,10 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 
 @pytest.fixture(autouse=True)
 def seeded():
+    threads = torch.get_num_threads()
     torch.manual_seed(0)
+    yield
+    torch.set_num_threads(threads)
 
 
 def loop_scan(x, dt, A, B, C, state):
@@ -92,6 +95,7 @@ def test_mixer_matches_the_loop_with_padding(lengths, reverse, last, headdim):
 
 
 def test_mixer_on_several_threads_in_bfloat16():
+    torch.set_num_threads(2)
     mixer, u = Mamba2(32, 8, 1, 16), torch.randn(300 * 9, 32, requires_grad=True)
     spans = Spans.even(300, 9, u.device, torch.randint(1, 10, (300,)))
 
@@ -180,6 +184,7 @@ def test_linear_scan_matches_the_loop(length):
 
 @pytest.mark.parametrize("relu", [False, True])
 def test_fused_norm_matches_torch(relu):
+    torch.set_num_threads(2)
     norm, x = Norm(48, relu), (3 * torch.randn(2000, 48) + 2).requires_grad_()
     torch.nn.init.normal_(norm.weight)
     torch.nn.init.normal_(norm.bias)
@@ -194,6 +199,7 @@ def test_fused_norm_matches_torch(relu):
 @pytest.mark.parametrize("nodes", [1, 7, 40])
 def test_fused_gated_pooling_matches_torch(nodes):
     """Random neighbours include missing edges and isolated nodes, and some tokens are empty."""
+    torch.set_num_threads(2)
     projected, weight = (
         torch.randn(50, nodes, 128, requires_grad=True),
         torch.randn(10, 32, requires_grad=True),

@@ -38,6 +38,7 @@ _UNUSED = (
     "value_chosen",
     "value_after",
 )
+_EPOCHS = {"openstarlab": 12, "openstarlab-full": 10, "lem": 2}
 _BATCH, _LONGEST_GAP_S = 256, 570.97
 #: Their x and y: Wyscout's percent, times 0.68 and 1.05, which is the wrong way round.
 _THEIR_UNITS = np.array([68 / LENGTH, 105 / WIDTH])
@@ -78,7 +79,7 @@ def bench(
         settings += [
             f"graph.features=[{','.join(FEATURES[protocol])}]",
             "trainer.periods_per_batch=3",
-            "trainer.action_budget=4000000",
+            f"trainer.max_epochs={_EPOCHS[protocol]}",
         ]
         if protocol == "lem":
             run = train_or_load(
@@ -88,7 +89,6 @@ def bench(
                     *settings,
                     "split.train=0.97",
                     "split.validation=0.03",
-                    "trainer.max_epochs=2",
                     *overrides,
                 ],
             )
