@@ -1,7 +1,7 @@
 """A windowed transformer of NMSTPP's size, as the yardstick for training speed.
 
 Written from that model's description. Each target re-encodes the 40 rows before it. Its loader is
-left out, so the baseline is timed at its best.
+left out.
 """
 
 import time

@@ -73,7 +73,7 @@ def command(name: str, *words: object) -> None:
         [sys.executable, "-c", report, *map(str, program)], capture_output=True, text=True
     )
     if done.returncode:
-        raise SystemExit(done.stderr)
+        raise SystemExit(f"{name} failed:\n{done.stderr}")
     peak = int(done.stdout) / (2**30 if sys.platform == "darwin" else 2**20)
     show(name, f"{time.perf_counter() - start:7.2f} s  {peak:.2f} GiB")
 

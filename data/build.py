@@ -177,12 +177,11 @@ def _split_by_moment(actions: pl.DataFrame) -> pl.DataFrame:
     """Hide from the outcome whatever a converter may have read from later rows."""
     actions = conform(actions, ACTIONS | {"result_late": pl.Boolean, "end_late": pl.Boolean})
     kind, result = pl.col("type_id"), pl.col("result_id")
-    derived = pl.col("derived").fill_null(False)
     # Null would name an offside as surely as the result itself, so it reads as a failure.
     recorded = pl.coalesce("known_result_id", result.replace(spadl.OFFSIDE, spadl.FAIL))
-    result_known = ~derived & pl.col("result_late").ne_missing(True) & (kind != spadl.GOAL_KICK)
+    result_known = pl.col("result_late").ne_missing(True) & (kind != spadl.GOAL_KICK)
     has_end = pl.col("end_x").is_not_null() & pl.col("end_y").is_not_null()
-    end_known = ~derived & pl.col("end_late").ne_missing(True) & (kind != spadl.CLEARANCE)
+    end_known = pl.col("end_late").ne_missing(True) & (kind != spadl.CLEARANCE)
     completed = kind.is_in(spadl.PASSES) & (result == spadl.SUCCESS)
     next_by_teammate = (
         (pl.col("team_id").shift(-1) == pl.col("team_id"))
@@ -191,7 +190,7 @@ def _split_by_moment(actions: pl.DataFrame) -> pl.DataFrame:
     )
     actions = actions.with_columns(
         action_id=pl.int_range(pl.len(), dtype=pl.Int32),
-        derived=derived,
+        derived=pl.col("derived").fill_null(False),
         known_result_id=pl.when(result_known).then(recorded),
         known_end_x=pl.when(end_known & has_end).then(pl.coalesce("known_end_x", "end_x")),
         known_end_y=pl.when(end_known & has_end).then(pl.coalesce("known_end_y", "end_y")),

@@ -30,7 +30,7 @@ OUTCOME: Columns = {
     "recipient_id": pl.String,
 }
 #: Known once the next action begins. The end is null where the provider gives no point.
-#: A ``derived`` row is an action only because of the raw events between it and the next action.
+#: A ``derived`` row, or the row before it, is such an action only because of the next raw events.
 LABELS: Columns = {
     "result_id": pl.Int8,
     "end_x": pl.Float64,

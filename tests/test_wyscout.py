@@ -130,6 +130,21 @@ def test_what_later_rows_decide_is_not_known_when_the_action_ends(season):
     assert actions["recipient_id"].count() == 0 < actions["receiver_id"].count()
 
 
+def test_both_duels_before_a_ball_out_are_marked_as_derived(folders, tmp_path):
+    def duels(events):
+        first = events[5]
+        other = next(e for e in events if e["teamId"] != first["teamId"])
+        first.update(eventId=1, subEventId=11, tags=[])
+        tackle = first | {"id": 1, "subEventId": 12, "tags": [{"id": 1601}, {"id": 1801}]}
+        tackle |= {"teamId": other["teamId"], "playerId": other["playerId"]}
+        events[6:6] = [tackle, tackle | {"id": 2, "eventId": 5, "subEventId": 50, "tags": []}]
+
+    rows = load(edited(folders["wyscout"], tmp_path / "data", EVENTS, duels))[0].actions.filter(
+        "derived"
+    )
+    assert rows.select("type_id", "known_result_id").rows() == [(0, None), (9, spadl.SUCCESS)]
+
+
 def test_quirks_are_repaired_and_counted(folders, tmp_path):
     def quirks(events):
         events[3]["playerId"] = 0

@@ -5,6 +5,7 @@ leaves out the inserted dribbles, and avoids the row-by-row pandas calls that ta
 """
 
 import warnings
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +45,11 @@ def to_actions(events: list[Event]) -> tuple[pl.DataFrame, dict[str, int]]:
     # Later events rewrite some duels and touches as passes. A sliding tackle among them stays a
     # tackle, so it only needs its own result and end back.
     rewritten = table["may_derive"] & table["subtype_id"].isin([_HEAD_PASS, _SIMPLE_PASS])
+    as_passes = set(table["event_id"][rewritten & (table["type_id"] == _PASS)])
+    changed = set(table["event_id"][rewritten])
+    # A duel is rewritten by the event after its partner, so the partner's history holds that too.
+    duels = (pair for pair in pairwise(unique) if pair[0]["eventId"] == pair[1]["eventId"] == _DUEL)
+    partners = {str(second["id"]) for first, second in duels if str(first["id"]) in changed}
     own_tags = recorded[["accurate", "not_accurate"]].to_dict("records")
     actions = table[["event_id", "period_id", "team_id", "player_id", *spadl.PLACES]].assign(
         time_seconds=table["milliseconds"] / 1000,
@@ -56,7 +62,8 @@ def to_actions(events: list[Event]) -> tuple[pl.DataFrame, dict[str, int]]:
         ],
         known_end_x=(recorded["end_x"] * spadl.LENGTH_M / 100).where(rewritten),
         known_end_y=((100 - recorded["end_y"]) * spadl.WIDTH_M / 100).where(rewritten),
-        derived=table["event_id"].isin(table["event_id"][rewritten & (table["type_id"] == _PASS)]),
+        end_late=table["event_id"].isin(as_passes),
+        derived=table["event_id"].isin(as_passes | partners),
         no_end=(table["end_x"] == table["end_y"]) & table["end_x"].isin([0, 100]),
     )
     actions = rules.fix_actions(rules.remove_non_actions(actions))
@@ -66,7 +73,7 @@ def to_actions(events: list[Event]) -> tuple[pl.DataFrame, dict[str, int]]:
         "event that is no SPADL action dropped": len(unique) - actions["event_id"].nunique(),
         "coordinate outside the pitch clipped": clipped,
         "end point that stands for 'no point' masked": converted["end_x"].null_count(),
-        "duel or touch read as a pass from later events": int(actions["derived"].sum()),
+        "duel or touch read as a pass from later events": int(actions["end_late"].sum()),
     }
 
 
@@ -127,6 +134,7 @@ def _finish(actions: pl.DataFrame) -> pl.DataFrame:
     foul = pl.col("type_id") == spadl.TYPES.index("foul")  # ends where it starts
     actions = actions.with_columns(
         pl.when(foul | ~pl.col("no_end")).then(pl.col("end_x", "end_y")),
+        result_late="end_late",
         original_event_id=pl.col("event_id").cast(pl.String),
         player_id=pl.col("player_id").replace(0, None),
     )
