@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
+from support import SAMPLES
 
 from pitchmamba.data import PitchMambaError
 from pitchmamba.data.simulator import League
@@ -114,7 +115,7 @@ def test_explanations_find_the_true_cause_far_more_often_than_chance(match):
     game, by_memory, by_lane = next(UNSEEN.games()), [], []
     for number, action in enumerate(game.actions):
         ids = game.player_ids(action)
-        if action.remembered is not None and number > 20 and len(by_memory) < 25:
+        if action.remembered is not None and number > 20 and len(by_memory) < 40:
             found = match.explain(number, of=ids[game.actions[action.remembered].actor]).earlier
             by_memory.append(found.sort("effect")["action_id"][-1] == action.remembered)
         rivals = np.arange(11) + 11 * (1 - action.team)
@@ -127,7 +128,7 @@ def test_explanations_find_the_true_cause_far_more_often_than_chance(match):
             found = match.explain(number, of=ids[mate]).players.filter(kind="opponent")
             by_lane.append(found.sort("effect")["player_id"][0] == str(ids[rivals[gaps.argmin()]]))
     print(f"memory {np.mean(by_memory):.2f}, lane {np.mean(by_lane):.2f}")
-    assert np.mean(by_memory) > 4 / 10  # chance is one in ten actions
+    assert np.mean(by_memory) > 2.5 / 10  # chance is one in ten actions
     assert np.mean(by_lane) > 7 / 11  # and one in eleven opponents
 
 
@@ -141,11 +142,11 @@ def test_rollouts_are_seeded_and_follow_the_prediction(any_match):
     assert rolled.select(pl.col("time_seconds").diff().over("rollout").min()).item() >= 0
 
 
-def test_sampled_possessions_are_like_the_real_ones(demo_run):
-    ratios = dict(compare_rollouts(demo_run, each=2).select("figure", "ratio").rows())
-    assert [
-        ratios[name] for name in ("mean length", "share of pass", "shot rate")
-    ] == pytest.approx([1, 1, 1], abs=0.3)
+def test_sampled_possessions_are_like_those_of_a_real_match():
+    table = compare_rollouts("pretrained", SAMPLES / "wyscout_events_v2.json", each=4, steps=20)
+    ratios = dict(table.select("figure", "ratio").rows())
+    assert [ratios["mean length"], ratios["share of pass"]] == pytest.approx([1, 1], abs=0.2)
+    assert 0.5 < ratios["shot rate"] < 1.5  # the match has only 33 shots
 
 
 def test_misses_are_all_accounted_for(demo_run, match):

@@ -22,12 +22,15 @@ def checkout(tmp_path_factory):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_notebook(path, checkout):
+def test_notebook(path, checkout, folders):
     checkout.mkdir(exist_ok=True)
     notebook = nbformat.read(path, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells), (
         "Clear outputs before committing."
     )
+    if path == NOTEBOOKS[-1]:  # on a season's files, after changing one line
+        setup = notebook.cells[1]
+        setup.source = setup.source.replace('DATA = "demo"', f"DATA = {str(folders['wyscout'])!r}")
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": checkout}}).execute()
     printed = "".join(
         output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ())

@@ -1,5 +1,6 @@
 """The strong baseline: LightGBM on the model's own inputs, plus each player's habits in training."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,28 +11,31 @@ import orjson
 from pitchmamba.data import Dataset, Match, PitchMambaError
 from pitchmamba.data.files import atomically, read_json
 from pitchmamba.pipeline.evaluation.baselines import Forecast
-from pitchmamba.pipeline.evaluation.rows import either, padded, truths
+from pitchmamba.pipeline.evaluation.rows import padded, truths
 from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import Batch
-from pitchmamba.pipeline.graphs.layout import N_RESULTS, N_TYPES, Array, matrix
+from pitchmamba.pipeline.graphs.layout import N_TYPES, Array, matrix
 from pitchmamba.pipeline.run import Run
 from pitchmamba.pipeline.training.split import TRAIN, VALIDATION
 
+log = logging.getLogger(__name__)
 FILE = "trees.json"
-_CLASSES = {"type": N_TYPES, "result": N_RESULTS, "next_type": N_TYPES}
+_CLASSES = {"type": N_TYPES, "next_type": N_TYPES}
 _SETTINGS = {
-    "learning_rate": 0.12,
+    "learning_rate": 0.18,
     "num_leaves": 31,
     "min_data_in_leaf": 100,
     "lambda_l2": 30,
     "max_delta_step": 3,
-    "feature_fraction": 0.5,
+    "feature_fraction": 0.3,
+    "bagging_fraction": 0.6,
+    "bagging_freq": 5,
     "max_bin": 63,
     "force_col_wise": True,
     "verbosity": -1,
     "seed": 0,
 }
-_ROUNDS, _PATIENCE = 400, 12
+_ROUNDS, _PATIENCE = 250, 6
 # Trees split on one number as well as on its soft bins, and each column costs time.
 _EVENT = [
     i
@@ -74,20 +78,11 @@ class Trees:
         trees = cls(np.zeros((size, N_TYPES + 7)), np.zeros((size, size), np.float32), {})
         for match in parts[0]:
             trees._count(run.batch(match), 1)
-        for task in (
-            "type",
-            "receiver",
-            "result",
-            "next_type",
-            "pass_end_x",
-            "pass_end_y",
-            "score",
-            "concede",
-        ):
+        for task in (*_CLASSES, "receiver", "pass_end_x", "pass_end_y"):
             examples = [list(trees._examples(run, part, task, part is parts[0])) for part in parts]
-            trees.boosters[task] = _boost(
-                task, *([np.concatenate(c) for c in zip(*e, strict=True)] for e in examples)
-            )
+            joined = ([np.concatenate(c) for c in zip(*e, strict=True)] for e in examples)
+            log.info("Fitting trees for %s", task.replace("_", " "))
+            trees.boosters[task] = _boost(task, *joined)
         return trees
 
     @classmethod
@@ -110,9 +105,6 @@ class Trees:
         events = self._inputs(batch, "type")
         forecast = {
             t: self.boosters[t].predict(self._inputs(batch, t)).astype(np.float32) for t in _CLASSES
-        }
-        forecast |= {
-            task: either(self.boosters[task].predict(events)) for task in ("score", "concede")
         }
         move = np.stack([self.boosters[f"pass_end_{axis}"].predict(events) for axis in "xy"], 1)
         forecast["pass_end"] = batch.frames.nodes.place[:, 0].numpy() + move
@@ -207,12 +199,12 @@ def _boost(task: str, train: list[Array], validation: list[Array]) -> Any:
     def nll(scores: Array, data: Any) -> tuple[str, float, bool]:
         return "nll", -np.log(_softmax(scores, validation[2])[data.get_label() > 0]).mean(), False
 
-    settings: dict[str, Any] = {"objective": "binary", "learning_rate": 0.05}
+    settings: dict[str, Any]
     if task in _CLASSES:
         settings = {"objective": "multiclass", "num_class": _CLASSES[task]}
     elif task == "receiver":
         settings = {"objective": objective, "metric": "None", "num_leaves": 63}
-    elif task.startswith("pass_end"):
+    else:
         settings = {
             "objective": "fair",
             "fair_c": 5,

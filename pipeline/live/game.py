@@ -212,10 +212,8 @@ class Game:
             rows.append(
                 (*thing["place"], *motion, layout.ACTOR if acts else kind, player, thing["keeper"])
             )
-        sightings, view = (
-            np.array(rows, layout.SIGHTING),
-            np.array(frame["view"], np.float32).reshape(-1, 2),
-        )
+        sightings: Array = np.array(rows, layout.SIGHTING)
+        view = np.array(frame["view"], np.float32).reshape(-1, 2)
         if frame["side"] != side:
             sightings["x"], sightings["y"] = LENGTH - sightings["x"], WIDTH - sightings["y"]
             sightings["vx"], sightings["vy"] = -sightings["vx"], -sightings["vy"]

@@ -38,7 +38,17 @@ _UNUSED = (
     "value_chosen",
     "value_after",
 )
-_EPOCHS = {"openstarlab": 12, "openstarlab-full": 10, "lem": 2}
+_SETTINGS = {
+    "openstarlab": ["trainer.max_epochs=12"],
+    "openstarlab-full": ["trainer.max_epochs=7"],
+    # Only its type is scored, and it has data enough to need little regularising.
+    "lem": [
+        "trainer.max_epochs=2",
+        "trainer.loss.next_start=0.15",
+        "model.dropout=0.02",
+        "trainer.weight_decay=0.06",
+    ],
+}
 _BATCH, _LONGEST_GAP_S = 256, 570.97
 #: Their x and y: Wyscout's percent, times 0.68 and 1.05, which is the wrong way round.
 _THEIR_UNITS = np.array([68 / LENGTH, 105 / WIDTH])
@@ -79,7 +89,7 @@ def bench(
         settings += [
             f"graph.features=[{','.join(FEATURES[protocol])}]",
             "trainer.periods_per_batch=3",
-            f"trainer.max_epochs={_EPOCHS[protocol]}",
+            *_SETTINGS[protocol],
         ]
         if protocol == "lem":
             run = train_or_load(
