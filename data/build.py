@@ -242,7 +242,9 @@ def _place_changes(
             due = period > 1
         else:
             due = (clock >= 60 * minute) & ((period > 1) | (minute < 45))
-        if change["player_in"] is not None:
+        # A minute is vague, so the new player may act before it. A timed change is an event of
+        # the feed, and until it comes nobody knows who left.
+        if minute is not None and change["player_in"] is not None:
             due |= actions["player_id"].eq_missing(change["player_in"]).to_numpy()
         if due.any():
             placed.append((int(due.argmax()), change["player_out"], change["player_in"]))
