@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -158,17 +159,18 @@ def in_process(run: Run, dataset: Dataset) -> None:
 
 
 def live_and_notebook(run: Run, dataset: Dataset, folder: Path) -> None:
-    live, times = Live(run), []
+    live, answered = Live(run), defaultdict(list)
     for message in replay(dataset[0]):
         start = time.perf_counter()
         if live.send(message):
-            times.append(1000 * (time.perf_counter() - start))
-    first, last = (np.median(part) for part in np.array_split(times, 5)[::4])
-    show(
-        "live, message to probabilities",
-        f"{np.median(times):7.2f} ms, p99 {np.quantile(times, 0.99):.2f}; first fifth "
-        f"{first:.2f}, last {last:.2f}",
-    )
+            answered[message["message"]].append(1000 * (time.perf_counter() - start))
+    for kind, times in answered.items():
+        first, last = (np.median(part) for part in np.array_split(times, 5)[::4])
+        show(
+            f"live, {kind} message to probabilities",
+            f"{np.median(times):7.2f} ms, p99 {np.quantile(times, 0.99):.2f}; first fifth "
+            f"{first:.2f}, last {last:.2f}",
+        )
     match = inspect(run, dataset)
     action, page = match.actions.height - 50, folder / "match.html"
     mate = match.at(action).players["name"][1]

@@ -14,8 +14,11 @@ from torch.nn import functional as F
 
 from pitchmamba.models.config import ModelConfig
 from pitchmamba.models.inputs import CANDIDATE, OURS, PERSON, THEIRS, Endings, Nodes, Sizes
-from pitchmamba.models.layers import MASKED, FeedForward, Norm
+from pitchmamba.models.layers import MASKED, FeedForward, Linear, Norm
 from pitchmamba.models.location import SAME_PLACE_M, Mixture
+
+# Pairs go through the layers this many at a time, which stay in a CPU's cache.
+_BLOCK = 4096
 
 
 class Placed(NamedTuple):
@@ -24,7 +27,6 @@ class Placed(NamedTuple):
     place: Mixture
     last: Tensor  # (P, classes): the last link, not yet told the place
     value: Tensor  # (P, 2)
-    hidden: Tensor
 
 
 class Options(NamedTuple):
@@ -50,41 +52,62 @@ class Placement(nn.Module):
         )
         for embedding in (self.types, self.kinds):
             nn.init.normal_(embedding.weight, std=0.5)
-        self.player = nn.Linear(width, hidden, bias=False)
-        self.mix, self.out = nn.Linear(hidden, hidden), nn.Linear(hidden, sum(self.splits))
+        self.player = Linear(width, hidden, bias=False)
+        self.mix, self.out = Linear(hidden, hidden), Linear(hidden, sum(self.splits))
         self.out.bias.data[2 * components + 1 : 4 * components + 1].normal_(std=0.7)  # spread means
-        self.where, self.told = nn.Linear(8, hidden), nn.Linear(hidden, classes)
+        self.where, self.told = Linear(8, hidden), Linear(hidden, classes)
         self.pitch: Tensor
         self.register_buffer("pitch", torch.tensor([sizes.length_m, sizes.width_m]), False)
 
-    def forward(
-        self, options: Options, rows: Tensor | None, type: Tensor, option: Tensor
-    ) -> Placed:
-        """For P choices, made in the frames ``rows``, or one in each frame."""
-        context, anchor = options.context, options.anchor
-        if rows is None:
-            rows = torch.arange(len(option), device=option.device)
-        else:
-            context, anchor = context.index_select(0, rows), anchor[rows]
-        is_player = (option >= self.specials)[:, None]
-        index = rows * options.vectors.shape[1] + (option - self.specials).clamp(min=0)
+    def forward(self, options: Options, type: Tensor, option: Tensor) -> tuple[Placed, Tensor]:
+        """For one choice in each frame. Also returns the hidden state that ``given_place`` takes."""
+        rows = torch.arange(len(option), device=option.device)
+        index, is_player = self._players(options, rows, option)
         player = self.player(options.vectors.flatten(0, 1).index_select(0, index) * is_player)
         choice = self.types(type) + self.kinds(option.clamp(max=self.specials))
-        hidden = context + player + choice.to(context.dtype)
-        hidden = hidden + self.mix(F.silu(hidden))
-        with torch.autocast(hidden.device.type, enabled=False):  # bfloat16 is too coarse for places
-            raw, last, value = self.out(F.silu(hidden).float()).split(self.splits, -1)
-        target = torch.where(is_player, options.places.flatten(0, 1)[index], anchor)
-        return Placed(Mixture.from_outputs(raw, anchor, target), last, value, hidden)
+        outputs, hidden = self._read(options.context + player + choice.to(player.dtype))
+        return self._placed(outputs, options, rows, option), hidden
 
-    def given_place(self, placed: Placed, place: Tensor) -> Tensor:
+    def many(self, options: Options, rows: Tensor, type: Tensor, option: Tensor) -> Placed:
+        """The same for P choices made in the frames ``rows``, without gradients.
+
+        The input is a sum of one vector for the option and one for the type, so each is made once.
+        """
+        players = self.player(options.vectors) + self.kinds.weight[-1]
+        specials = self.kinds.weight[:-1].expand(len(players), -1, -1)
+        bases = torch.cat([specials, players], 1).add_(options.context[:, None])
+        index, bases = rows * bases.shape[1] + option, bases.flatten(0, 1)
+        outputs = [
+            self._read(bases.index_select(0, some).add_(self.types(types)))[0]
+            for some, types in zip(index.split(_BLOCK), type.split(_BLOCK), strict=True)
+        ]
+        return self._placed(torch.cat(outputs), options, rows, option)
+
+    def _players(self, options: Options, rows: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
+        """Each option's row among all frames' players, and whether it is a player at all."""
+        index = rows * options.vectors.shape[1] + (option - self.specials).clamp(min=0)
+        return index, (option >= self.specials)[:, None]
+
+    def _read(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.mix(F.silu(x), residual=x)
+        with torch.autocast(x.device.type, enabled=False):  # bfloat16 is too coarse for places
+            return self.out(F.silu(hidden).float()), hidden
+
+    def _placed(self, outputs: Tensor, options: Options, rows: Tensor, option: Tensor) -> Placed:
+        raw, last, value = outputs.split(self.splits, -1)
+        index, is_player = self._players(options, rows, option)
+        anchor = options.anchor.index_select(0, rows)
+        target = options.places.flatten(0, 1).index_select(0, index).where(is_player, anchor)
+        return Placed(Mixture.from_outputs(raw, anchor, target), last, value)
+
+    def given_place(self, placed: Placed, hidden: Tensor, place: Tensor) -> Tensor:
         """The last link's logits. Where the place is NaN, they are those before it is told."""
         move, centred = place - placed.place.anchor, 2 * place / self.pitch - 1
         length = move.norm(dim=-1, keepdim=True)
         on_edge = centred.abs().amax(-1, keepdim=True) > 0.995
         parts = [2 * centred, move / 15, length.log1p(), length < SAME_PLACE_M, on_edge]
         features = torch.cat([*parts, centred[:, 1:].abs()], -1).nan_to_num()
-        told = self.told(F.silu(placed.hidden + self.where(features))).float()
+        told = self.told(F.silu(hidden + self.where(features))).float()
         return placed.last + told * length.isfinite()
 
 
@@ -103,13 +126,13 @@ class OpeningHeads(nn.Module):
         super().__init__()
         width, hidden = config.pointer_width, config.head_width
         self.splits = [sizes.types, 4 * sizes.types, 2, 2 * width, hidden]
-        self.read = nn.Linear(config.temporal.width, sum(self.splits))
-        self.encoded = nn.Linear(config.frame.width, width, bias=False)
+        self.read = Linear(config.temporal.width, sum(self.splits))
+        self.encoded = Linear(config.frame.width, width, bias=False)
         self.dropout = nn.Dropout(config.dropout)
-        self.own = nn.Linear(sizes.node_features, width, bias=False)
+        self.own = Linear(sizes.node_features, width, bias=False)
         self.mix, self.score = (
-            nn.Linear(width, width),
-            nn.Linear(width, 1 + sizes.types, bias=False),
+            Linear(width, width),
+            Linear(width, 1 + sizes.types, bias=False),
         )
         self.placement = Placement(
             sizes, width, hidden, config.components, CANDIDATE, sizes.results
@@ -119,10 +142,10 @@ class OpeningHeads(nn.Module):
         type, fate, value, query, context = self.read(state).split(self.splits, -1)
         mates = slice(1, 1 + max(1, int(candidates.max())))
         key = self.encoded(encoded[:, mates].contiguous())
-        key = key + self.own(nodes.features[:, mates].to(key.dtype).contiguous())
+        key = self.own(nodes.features[:, mates].to(key.dtype).contiguous(), residual=key)
         shift, gain = query[:, None].chunk(2, -1)
         kept = self.dropout(torch.ones_like(gain))  # one mask for all of a frame's candidates
-        key = F.silu(self.mix(F.silu(torch.addcmul(shift * kept, key, (1 + gain) * kept))))
+        key = self.mix(F.silu(torch.addcmul(shift * kept, key, (1 + gain) * kept)), silu=True)
         score = self.score(key).float()
         pick = score[..., :1] + score[..., 1:]
         if not self.training:
@@ -152,11 +175,11 @@ class EndingHeads(nn.Module):
     def __init__(self, config: ModelConfig, sizes: Sizes):
         super().__init__()
         width, hidden, node = config.temporal.width, config.head_width // 2, config.frame.width
-        self.outcome = nn.Linear(sizes.ending_features, width)
+        self.outcome = Linear(sizes.ending_features, width)
         self.feed_forward, self.norm = FeedForward(width, config.temporal.hidden), Norm(width)
         self.splits = [2, PERSON, 3 * sizes.types, 2, node, 7, hidden]
-        self.read = nn.Linear(width, sum(self.splits))
-        self.habit = nn.Linear(node, sizes.types, bias=False)
+        self.read = Linear(width, sum(self.splits))
+        self.habit = Linear(node, sizes.types, bias=False)
         self.placement = Placement(sizes, node, hidden, config.components, PERSON, sizes.gap_bins)
 
     def forward(self, state: Tensor, people: Tensor, nodes: Nodes, endings: Endings) -> Following:
@@ -186,9 +209,9 @@ class EndingHeads(nn.Module):
         rows = torch.arange(len(option), device=option.device)[:, None]
         index = rows * people.shape[1] + (option - PERSON).clamp(min=0)
         habit = self.habit(people.flatten(0, 1).index_select(0, index.flatten()))
-        group = torch.where(option == PERSON, 2, side.clamp(max=THEIRS))[..., None]
-        habit = habit.view(*option.shape, -1) * (option >= PERSON)[..., None]
-        return following.types.take_along_dim(group, 1) + habit
+        group = 3 * rows + torch.where(option == PERSON, 2, side.clamp(max=THEIRS))
+        shared = following.types.flatten(0, 1).index_select(0, group.flatten())
+        return (shared + habit * (option >= PERSON).reshape(-1, 1)).view(*option.shape, -1)
 
 
 def _twin_mean(scores: Tensor, twin: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from pitchmamba.models.inputs import Frames, unpacked
 from pitchmamba.models.kernels import simd
 from pitchmamba.models.kernels.gated import GATE_FLOOR, FusedGated
-from pitchmamba.models.layers import Norm
+from pitchmamba.models.layers import Linear, Norm
 
 
 def gated_pooling(
@@ -51,7 +51,7 @@ class GatedGCN(nn.Module):
 
     def __init__(self, width: int, edge_features: int):
         super().__init__()
-        self.project = nn.Linear(width, 4 * width, bias=False)
+        self.project = Linear(width, 4 * width, bias=False)
         self.edge_weight = nn.Parameter(torch.randn(edge_features, width) / edge_features**0.5)
 
     def forward(self, x: Tensor, frames: Frames, members: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,8 +71,8 @@ class WalkFeatures(nn.Module):
 
     def __init__(self, width: int, edge_features: int):
         super().__init__()
-        self.structure = nn.Linear(edge_features + 2 * self.WINDOW - 1, width)
-        self.conv = nn.Linear(2 * width, width)  # two taps: this step and the one before
+        self.structure = Linear(edge_features + 2 * self.WINDOW - 1, width)
+        self.conv = Linear(2 * width, width)  # two taps: this step and the one before
         self.norm = Norm(width, relu=True)
 
     def forward(self, x: Tensor, frames: Frames) -> Tensor:

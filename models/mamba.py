@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from pitchmamba.models.backend import scan_for
 from pitchmamba.models.kernels import mixer, simd
 from pitchmamba.models.kernels.norm import EPSILON
+from pitchmamba.models.layers import Linear
 
 
 class MambaState(NamedTuple):
@@ -87,13 +88,13 @@ class Mamba2(nn.Module):
         self.inner, self.d_state = expand * d_model, d_state
         self.heads = self.inner // headdim
         channels = self.inner + 2 * d_state
-        self.in_proj = nn.Linear(d_model, self.inner + channels + self.heads, bias=False)
+        self.in_proj = Linear(d_model, self.inner + channels + self.heads, bias=False)
         self.conv1d = nn.Conv1d(channels, channels, d_conv, groups=channels)
         self.dt_bias = nn.Parameter(step_bias(self.heads))
         self.A_log = nn.Parameter(torch.empty(self.heads).uniform_(1, 16).log())
         self.D = nn.Parameter(torch.ones(self.heads))
         self.norm = nn.RMSNorm(self.inner, EPSILON)
-        self.out_proj = nn.Linear(self.inner, d_model, bias=False)
+        self.out_proj = Linear(self.inner, d_model, bias=False)
         self.selective, self.fusable = selective, selective and d_conv == mixer.TAPS
         if not selective:
             self.frozen_BC = nn.Parameter(torch.randn(2, d_state) / d_state**0.25)

@@ -14,7 +14,7 @@ from pitchmamba.models.gmn import GraphMamba
 from pitchmamba.models.gnn import MessagePassing
 from pitchmamba.models.heads import EndingHeads, Following, Opening, OpeningHeads
 from pitchmamba.models.inputs import OURS, THEIRS, Endings, Frames, Nodes, Sizes
-from pitchmamba.models.layers import FeedForward, Norm
+from pitchmamba.models.layers import FeedForward, Linear, Norm
 from pitchmamba.models.temporal import Temporal
 
 
@@ -36,11 +36,14 @@ class Identities(nn.Module):
     def __init__(self, count: int, width: int, out: int):
         super().__init__()
         self.table = nn.Parameter(0.1 * torch.randn(count, width))
-        self.sides = nn.Linear(width, 2 * out, bias=False)
+        self.sides = Linear(width, 2 * out, bias=False)
 
     def forward(self, identity: Tensor, side: Tensor, mirrored: Tensor) -> Tensor:
         """Index 0 is a stranger, whose embedding is zero."""
         table = F.pad(self.table, (0, 0, 1, 0))
+        if identity.numel() < len(table):  # a live feed's one frame needs few of them
+            rows = torch.arange(identity.numel(), device=identity.device)
+            table, identity = table.index_select(0, identity.flatten()), rows.view_as(identity)
         even, odd = table.chunk(2, -1)
         table = self.sides(torch.stack([table, torch.cat([even, -odd], -1)], 1))
         index = 4 * identity + 2 * mirrored[:, None] + (side == THEIRS)
@@ -52,8 +55,8 @@ class Network(nn.Module):
         super().__init__()
         frame, width, hidden = config.frame, config.temporal.width, config.temporal.hidden
         self.config, self.sizes = config, sizes
-        self.node_input = nn.Linear(sizes.node_features, frame.width)
-        self.structure = nn.Linear(frame.return_steps, frame.width) if frame.return_steps else None
+        self.node_input = Linear(sizes.node_features, frame.width)
+        self.structure = Linear(frame.return_steps, frame.width) if frame.return_steps else None
         self.players = Identities(sizes.players, frame.identity_width, frame.width)
         self.teams = Identities(sizes.teams, frame.identity_width // 2, width)
         encoders = {"gmn": GraphMamba, "gcn": MessagePassing, "gat": MessagePassing}
@@ -62,8 +65,8 @@ class Network(nn.Module):
             if frame.encoder in encoders
             else None
         )
-        self.event_input = nn.Linear(sizes.event_features, width)
-        self.frame_input = nn.Linear((3 if self.encoder else 1) * frame.width, width, bias=False)
+        self.event_input = Linear(sizes.event_features, width)
+        self.frame_input = Linear((3 if self.encoder else 1) * frame.width, width, bias=False)
         self.dropout = nn.Dropout(config.dropout)
         self.before, self.temporal = FeedForward(width, hidden), Temporal(config.temporal)
         self.after, self.norm = FeedForward(width, hidden), Norm(width)
@@ -105,7 +108,9 @@ class Network(nn.Module):
         return Seen(token, x, people, roster)
 
     def embed(self, nodes: Nodes, mirrored: Tensor) -> Tensor:
-        return self.node_input(nodes.features) + self.players(nodes.identity, nodes.side, mirrored)
+        return self.node_input(
+            nodes.features, residual=self.players(nodes.identity, nodes.side, mirrored)
+        )
 
     def settle(self, remembered: Tensor) -> Tensor:
         """The state (F, W) that both questions read, from the temporal stack's output."""

@@ -29,6 +29,16 @@ def field(table, name):
     return table["candidates"].list.eval(pl.element().struct.field(name))
 
 
+def test_many_choices_at_once_equal_one_in_each_frame(run, season, monkeypatch):
+    monkeypatch.setattr("pitchmamba.models.heads._BLOCK", 50)
+    options = run.answer(run.batch(season[0]))[0].opening.options
+    head, rows = run.network.opening_heads.placement, torch.arange(len(options.anchor))
+    chosen = rows % 23, rows % 13
+    torch.testing.assert_close(
+        head.many(options, rows, *chosen), head(options, *chosen)[0], atol=1e-4, rtol=0
+    )
+
+
 def test_columns_and_sums(table, season):
     promised = (
         "game_id action_id original_event_id period_id time_seconds team_id player_id start_x "

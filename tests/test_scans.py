@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from pitchmamba.models.attention import CausalAttention
 from pitchmamba.models.backend import kernel_name, triton_scan
 from pitchmamba.models.kernels.gated import FusedGated
-from pitchmamba.models.layers import Norm
+from pitchmamba.models.kernels.linear import fused_linear
+from pitchmamba.models.layers import Linear, Norm
 from pitchmamba.models.local import gated_pooling
 from pitchmamba.models.location import Mixture
 from pitchmamba.models.mamba import Mamba2, Pace, Spans
@@ -194,6 +195,20 @@ def test_fused_norm_matches_torch(relu):
         return y.relu() if relu else y
 
     assert_same_function(lambda: norm(x), slow, [x, *norm.parameters()])
+
+
+@pytest.mark.parametrize(
+    ("rows", "inputs", "outputs"), [(257, 66, 32), (9, 5, 9000), (3001, 32, 39)]
+)
+@pytest.mark.parametrize(("bias", "silu", "adds"), [(False, False, False), (True, True, True)])
+def test_fused_linear_matches_torch(rows, inputs, outputs, bias, silu, adds):
+    torch.set_num_threads(2)
+    layer, x = Linear(inputs, outputs, bias), torch.randn(rows, 2 * inputs)[:, :inputs]
+    residual = torch.randn(rows, outputs) if adds else None
+    slow = layer(x, silu, residual)
+    assert slow.requires_grad
+    layer.requires_grad_(False)
+    torch.testing.assert_close(fused_linear(x, layer.weight, layer.bias, silu, residual), slow)
 
 
 @pytest.mark.parametrize("nodes", [1, 7, 40])

@@ -50,7 +50,7 @@ class _Pairs(NamedTuple):
             wanted[:, : each.shape[1]] |= each > negligible * each.amax((1, 2), keepdim=True)
         rows, kind, option = wanted.nonzero(as_tuple=True)
         return cls(
-            rows, (kind, option), head(options, rows, kind, option), options.anchor, negligible
+            rows, (kind, option), head.many(options, rows, kind, option), options.anchor, negligible
         )
 
     def weights(self, chances: Tensor) -> Tensor:

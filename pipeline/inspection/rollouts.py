@@ -78,10 +78,10 @@ class _Sampler:
         option: Tensor,
         links: tuple[str, str],
     ) -> tuple[Array, Tensor]:
-        placed, calibration = head(options, None, kind, option), self.model.calibration
+        (placed, hidden), calibration = head(options, kind, option), self.model.calibration
         place = calibration.apply(links[0], placed.place).sample(head.pitch, self.generator)
         return array(place).astype(float), calibration.apply(
-            links[1], head.given_place(placed, place)
+            links[1], head.given_place(placed, hidden, place)
         ).softmax(-1)
 
     def run(self, scenes: Scenes, steps: int) -> list[dict[str, Array]]:

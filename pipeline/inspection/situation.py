@@ -99,7 +99,7 @@ def node_names(spots: Array, names: list[str]) -> list[str]:
 def option_values(answer: FirstAnswer, row: int, count: int) -> Array:
     """The chance of scoring less that of conceding, given a pass that reaches each candidate."""
     options = CANDIDATE + torch.arange(count, device=answer.type.device)
-    placed = answer.network.opening_heads.placement(
+    placed = answer.network.opening_heads.placement.many(
         answer.opening.options, options * 0 + row, options * 0, options
     )
     score, concede = array(answer.calibration.apply("value_chosen", placed.value).sigmoid()).T

@@ -75,7 +75,7 @@ def _end_log_mass(reading: Reading, rows: Array, receiver: Array) -> Array:
     chosen, device = reading.batch.choices, reading.run.device
     index, option = (torch.from_numpy(values).to(device) for values in (rows, receiver))
     mixture = first.calibration.apply(
-        "end", head(first.opening.options, index, chosen.type.to(device)[index], option).place
+        "end", head.many(first.opening.options, index, chosen.type.to(device)[index], option).place
     )
     return np.nan_to_num(array(mixture.log_mass(chosen.end.to(device)[index], head.pitch)))
 

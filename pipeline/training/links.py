@@ -41,8 +41,8 @@ def links(network: Network, batch: Batch) -> dict[str, Link]:
     )
     known = true.receiver >= 0
     result, end = true.result.where(known, -1), true.end.where(known[:, None], torch.nan)
-    ended = first.placement(opening.options, None, kind, receiver)
-    started = second.placement(following.options, None, next_type, actor)
+    ended, ending = first.placement(opening.options, kind, receiver)
+    started, starting = second.placement(following.options, next_type, actor)
     next_types = second.next_type(following, side[:, None], actor[:, None])[:, 0]
 
     def given(logits: Tensor, choice: Tensor) -> Tensor:
@@ -53,13 +53,15 @@ def links(network: Network, batch: Batch) -> dict[str, Link]:
         "fate": Link(given(opening.fate, kind), true.receiver.clamp(max=CANDIDATE)),
         "pick": Link(given(opening.pick, kind), (true.receiver - CANDIDATE).clamp(min=-1)),
         "end": Link(ended.place, end),
-        "result": Link(first.placement.given_place(ended, end), result),
+        "result": Link(first.placement.given_place(ended, ending, end), result),
         "result_marginal": Link(ended.last, result),
         "next_side": Link(following.side, true.next_side),
         "next_actor": Link(given(following.actor, side), true.next_actor),
         "next_type": Link(next_types, true.next_type),
         "next_start": Link(started.place, true.next_start),
-        "next_gap": Link(second.placement.given_place(started, true.next_start), true.next_gap),
+        "next_gap": Link(
+            second.placement.given_place(started, starting, true.next_start), true.next_gap
+        ),
         "next_gap_marginal": Link(started.last, true.next_gap),
         "value": Link(opening.value, true.value),
         "value_chosen": Link(ended.value, true.value),
