@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pitchmamba.pipeline.audits.audit import Audit, audit
     from pitchmamba.pipeline.evaluation.evaluate import evaluate
-    from pitchmamba.pipeline.graphs.custom import feature
+    from pitchmamba.pipeline.graphs.custom import feature, symmetric
     from pitchmamba.pipeline.graphs.pyg import to_pyg
     from pitchmamba.pipeline.inference.table import location_grids, predict
     from pitchmamba.pipeline.inspection.match import Inspection, inspect
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "audits.audit": ("Audit", "audit"),
     "evaluation.evaluate": ("evaluate",),
-    "graphs.custom": ("feature",),
+    "graphs.custom": ("feature", "symmetric"),
     "graphs.pyg": ("to_pyg",),
     "inference.table": ("location_grids", "predict"),
     "inspection.match": ("Inspection", "inspect"),

@@ -10,8 +10,9 @@ from pitchmamba.data import spadl
 from pitchmamba.data.build import build_match, with_positions
 from pitchmamba.data.match import MatchInfo
 from pitchmamba.models.inputs import CANDIDATE, KEPT, LOST, UNSEEN, unpacked
-from pitchmamba.pipeline import to_pyg
+from pitchmamba.pipeline import feature, symmetric, to_pyg
 from pitchmamba.pipeline.graphs import layout
+from pitchmamba.pipeline.training.loader import Periods
 
 
 def match_of(*actions):
@@ -135,6 +136,25 @@ def test_mirroring_reflects_every_place(league):
             mirrored.graphs.nodes[name][1:], sign * plain.graphs.nodes[name][1:], atol=1e-3
         )
     assert mirrored.choices.receiver[1:].equal(plain.choices.receiver[1:])
+
+
+def test_training_mirrors_only_features_that_are_symmetric(league):
+    @feature
+    def on_the_left(match):
+        return pl.col("start_y") > 34
+
+    @feature
+    @symmetric
+    def in_our_half(match):
+        return pl.col("start_x") < 52.5
+
+    def mirrors(*names):
+        run = untrained(f"graph.features=[{','.join(names)}]", "trainer.mirror=1")
+        step = next(iter(Periods(league, run.featuriser, 1, run.config.trainer)))
+        return bool(step.batch.frames.mirrored.any())
+
+    assert mirrors("in_our_half")
+    assert not mirrors("in_our_half", "on_the_left")
 
 
 def test_a_substitute_takes_the_place_of_the_player_he_replaces(season):

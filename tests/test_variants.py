@@ -57,6 +57,16 @@ def test_every_shipped_config_builds():
     )
 
 
+def test_cells_share_a_folder_only_if_their_settings_are_the_same(tmp_path):
+    sections = {
+        title: {"data": "demo", "variants": ["GMN"], "overrides": [f"model.dropout={dropout}"]}
+        for title, dropout in (("one", 0.1), ("the same", 0.1), ("another", 0.2))
+    }
+    (tmp_path / "grid.yaml").write_text(yaml.safe_dump({"sections": sections}, sort_keys=False))
+    one, same, other = (cell.name for cell in study.read_grid(str(tmp_path / "grid.yaml")))
+    assert one == same != other
+
+
 def test_a_study_matches_sizes_pairs_and_resumes(folders, tmp_path, monkeypatch):
     section = {
         "data": str(folders["wyscout"]),

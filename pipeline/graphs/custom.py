@@ -26,6 +26,19 @@ def feature(function: Feature) -> Feature:
     return function
 
 
+def symmetric(function: Feature) -> Feature:
+    """Declare that a feature is the same on a pitch mirrored across its long axis.
+
+    Training mirrors periods only if every feature is.
+    """
+    vars(function)["symmetric"] = True
+    return function
+
+
+def all_symmetric(names: Sequence[str]) -> bool:
+    return all(getattr(_find(name), "symmetric", False) for name in names)
+
+
 def custom_features(match: Match, names: Sequence[str]) -> Array:
     """The named features, (actions, features)."""
     values = np.zeros((match.actions.height, len(names)), np.float32)

@@ -41,12 +41,17 @@ _UNUSED = (
 _SETTINGS = {
     "openstarlab": ["trainer.max_epochs=12"],
     "openstarlab-full": ["trainer.max_epochs=7"],
-    # Only its type is scored, and it has data enough to need little regularising.
+    # Only its type is scored, and it has data enough for a larger model. Teams are not among its inputs.
     "lem": [
-        "trainer.max_epochs=2",
+        "trainer.max_epochs=7",
         "trainer.loss.next_start=0.15",
-        "model.dropout=0.02",
-        "trainer.weight_decay=0.06",
+        "trainer.learning_rate=0.008",
+        "trainer.weight_decay=0.1",
+        "model.dropout=0.06",
+        "model.temporal.width=192",
+        "model.temporal.hidden=384",
+        "model.temporal.layers=3",
+        "graph.min_actions=1000000000",
     ],
 }
 _BATCH, _LONGEST_GAP_S = 256, 570.97

@@ -18,7 +18,7 @@ from pitchmamba.data.build import build_match
 from pitchmamba.data.feed import Feed, Moment, Source
 from pitchmamba.data.providers.wyscout import WyscoutFeed
 from pitchmamba.data.providers.wyscout_actions import Event, clock
-from pitchmamba.pipeline.graphs.custom import feature
+from pitchmamba.pipeline.graphs.custom import feature, symmetric
 
 MARKER = "_"
 OPENSTARLAB = {
@@ -111,7 +111,7 @@ def _register(name: str, value: pl.Expr) -> str:
         return value
 
     function.__name__ = name
-    feature(function)
+    feature(symmetric(function))
     return name
 
 
@@ -121,9 +121,13 @@ _TAGGED = {
     tag: _register(f"wyscout_tag_{tag}", pl.col("tags") & 2**i > 0) for i, tag in enumerate(_TAGS)
 }
 _HOME = _register("wyscout_home", pl.col("home"))
+_CLASS = [
+    _register(f"openstarlab_{name}", pl.col("type_id") == spadl.TYPES.index(slot))
+    for name, slot in OPENSTARLAB.items()
+]
 FEATURES = {
-    "openstarlab": [],
-    "openstarlab-full": [*_OWN, *_BEFORE, *_TAGGED.values(), _HOME],
+    "openstarlab": [*_CLASS, _TAGGED[1801], _HOME],
+    "openstarlab-full": [*_CLASS, *_OWN, *_BEFORE, *_TAGGED.values(), _HOME],
     "lem": [*_OWN, _TAGGED[101], _TAGGED[1801], _HOME],
 }
 

@@ -3,7 +3,9 @@
 import dataclasses
 import logging
 import re
+import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -38,18 +40,12 @@ class Cell:
     seed: int
     overrides: tuple[str, ...]
 
-    @property
+    @cached_property
     def name(self) -> str:
-        """Sections share a cell that they have in common."""
-        budget = [o for o in self.overrides if o.startswith("trainer.max_epochs")]
-        words = (
-            Path(self.data).name,
-            self.matches or "all",
-            self.variant,
-            *budget,
-            f"seed{self.seed}",
-        )
-        return re.sub(r"[^\w.]+", "-", "_".join(map(str, words)).replace("trainer.max_", ""))
+        """Its folder, which only a cell with the same data and settings shares."""
+        settings = zlib.crc32(orjson.dumps([self.data, compose(self.overrides)]))
+        words = Path(self.data).name, self.matches or "all", self.variant, f"seed{self.seed}"
+        return re.sub(r"[^\w.]+", "-", "_".join(map(str, words))) + f"_{settings:08x}"
 
 
 def read_grid(grid: str) -> list[Cell]:
@@ -84,13 +80,13 @@ def read_grid(grid: str) -> list[Cell]:
 def study(grid: str, out: Path, data: Path | None = None) -> Path:
     """Run the cells that are not done yet, and write ``results.md`` after each. Returns its path."""
     cells, results = read_grid(grid), []
-    for overrides in {cell.overrides for cell in cells}:
-        compose(overrides)  # a slip in the last cell should not take hours to show
-    for number, cell in enumerate(cells, 1):
-        done = out / cell.name / "validation.json"
+    # Naming a cell checks its settings, so a slip in the last one does not take hours to show.
+    folders = [out / cell.name for cell in cells]
+    for number, (cell, folder) in enumerate(zip(cells, folders, strict=True), 1):
+        done = folder / "validation.json"
         if fresh := not done.exists():
             log.info("Cell %d of %d: %s", number, len(cells), cell.name)
-            result = _run_cell(cell, load(data / cell.data if data else cell.data), done.parent)
+            result = _run_cell(cell, load(data / cell.data if data else cell.data), folder)
             with atomically(done) as scratch:
                 scratch.write_bytes(orjson.dumps(result))
         results.append(dataclasses.asdict(cell) | read_json(done))

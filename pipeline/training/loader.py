@@ -14,6 +14,7 @@ from pitchmamba.pipeline.graphs.batch import (
     Prepared,
     Stretch,
 )
+from pitchmamba.pipeline.graphs.custom import all_symmetric
 from pitchmamba.pipeline.training.augment import as_strangers, blinded, jittered, without_line_up
 
 #: Prepared matches are kept up to this size. Any more are read from the cache each time.
@@ -44,6 +45,7 @@ class Periods:
         self.matches, self.featuriser = matches, featuriser
         self.config, self.seed = config, seed
         self.epoch, self.rank, self.world = 0, 0, 1
+        self._may_mirror = all_symmetric(featuriser.graph.features)
         self._kept: dict[int, Prepared] = {}
         self._bytes = 0
         self.spans = [
@@ -104,8 +106,7 @@ class Periods:
             match = blinded(match)
         if random.random() < self.config.no_line_up:
             match = without_line_up(match, self.featuriser)
-        # Users' own features cannot be reflected.
-        mirrored = random.random() < self.config.mirror and not match.custom.size
+        mirrored = random.random() < self.config.mirror and self._may_mirror
         return Stretch(
             match, first, stop, mirrored, random.integers(walks.TABLES, size=stop - first)
         )
