@@ -34,10 +34,11 @@ _MODULES = {
     "run": ("Run", "load_run"),
     "training.train": ("train", "train_or_load"),
 }
+__all__ = [name for names in _MODULES.values() for name in names]
 
 
 def __dir__() -> list[str]:
-    return [name for names in _MODULES.values() for name in names]
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

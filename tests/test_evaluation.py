@@ -6,13 +6,17 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from support import edited
 
 from pitchmamba.data import PitchMambaError
 from pitchmamba.data.simulator import League
 from pitchmamba.pipeline import evaluate, predict
 from pitchmamba.pipeline.evaluation import metrics
+from pitchmamba.pipeline.inference.calibration import Calibration
 from pitchmamba.pipeline.research.bench import f1_scores
+from pitchmamba.pipeline.training.calibrate import _fit_link
+from pitchmamba.pipeline.training.links import Link
 
 
 def test_figures_follow_from_the_prediction_table(run, season):
@@ -114,6 +118,18 @@ def test_another_league_other_runs_and_trees(demo_run, run, tmp_path):
 def test_fitted_matches_are_never_scored(run, season):
     with pytest.raises(PitchMambaError, match="none can be scored"):
         evaluate(run, season.subset(season.entries[:8]))
+
+
+def test_calibration_mends_a_type_that_is_favoured():
+    generator = torch.Generator().manual_seed(0)
+    logits = torch.randn(40_000, 4, generator=generator) + torch.tensor([3.0, 0, 0, 0])
+    truth = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
+    favoured, calibration = logits + torch.tensor([0, 0.5, 0, 0]), Calibration()
+    _fit_link(calibration, "type", Link(favoured, truth), torch.ones(2))
+    shares = truth.bincount() / len(truth)
+    assert favoured.softmax(1).mean(0)[1] > 1.3 * shares[1]
+    mended = calibration.apply("type", favoured).softmax(1).mean(0)
+    torch.testing.assert_close(mended, shares, rtol=0.03, atol=0)
 
 
 def test_the_report_in_a_browser(run, folders, tmp_path, page):

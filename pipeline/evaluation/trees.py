@@ -22,20 +22,18 @@ log = logging.getLogger(__name__)
 FILE = "trees.json"
 _CLASSES = {"type": N_TYPES, "next_type": N_TYPES}
 _SETTINGS = {
-    "learning_rate": 0.18,
+    "learning_rate": 0.09,
     "num_leaves": 31,
-    "min_data_in_leaf": 100,
-    "lambda_l2": 30,
+    "min_data_in_leaf": 40,
+    "lambda_l2": 100,
     "max_delta_step": 3,
-    "feature_fraction": 0.3,
-    "bagging_fraction": 0.6,
-    "bagging_freq": 5,
-    "max_bin": 63,
+    "feature_fraction": 0.4,
+    "max_bin": 127,
     "force_col_wise": True,
     "verbosity": -1,
     "seed": 0,
 }
-_ROUNDS, _PATIENCE = 250, 6
+_ROUNDS, _PATIENCE = 600, 10
 # Trees split on one number as well as on its soft bins, and each column costs time.
 _EVENT = [
     i
@@ -43,6 +41,20 @@ _EVENT = [
     if "_bins" not in n and "earlier_habit" not in n
 ]
 _ENDING = [i for i, n in enumerate(layout.column_names(layout.ENDING)) if "_bins" not in n]
+
+
+def _history(events: Array) -> list[Array]:
+    """Earlier actions in forms that a network derives for itself, but a tree's splits cannot."""
+    x, y = 26 * events["x"][:, None], 20 * events["y"][:, None]  # metres from the centre
+    columns = [
+        events["previous_type"].argmax(1),
+        events["earlier_habit"].reshape(len(events), layout.MEMORY, -1).argmax(2),
+        np.diff(np.expm1(events["earlier_recency"] + 1.5)),  # the gaps between them
+    ]
+    for point, unit_m in (("start", 20), ("end", 15)):
+        dx, dy = (unit_m * events[f"earlier_{point}_d{axis}"] for axis in "xy")
+        columns += [x + dx, np.abs(y + dy), np.hypot(dx, dy), dy * np.sign(y)]
+    return columns
 
 
 def _own_habits(batch: Batch) -> Array:
@@ -132,6 +144,7 @@ class Trees:
         events, gap = matrix(graphs.events)[:, _EVENT], graphs.notes["gap_s"]
         if task != "receiver":
             parts = [events, gap, self._profile(identity[:, 0]), matrix(graphs.nodes)[:, 0, 30:47]]
+            parts += _history(graphs.events)
             parts += [matrix(graphs.endings)[:, _ENDING]] if task == "next_type" else []
             return np.column_stack(parts).astype(np.float32)
         row, rank = np.nonzero(graphs.spots["kind"] == layout.TEAMMATE)

@@ -21,7 +21,7 @@ class Calibration:
 
     #: For each link: logits are divided by it, and a location's spread is multiplied by it.
     temperatures: dict[str, float] = field(default_factory=dict)
-    #: For the value heads: added to the logits of scoring and conceding.
+    #: For types and the value heads: added to the logits.
     shifts: dict[str, list[float]] = field(default_factory=dict)
     #: For each kind of set: quantiles of ``mass_above`` at the truth, and how many rows gave them.
     scores: dict[str, list[float]] = field(default_factory=dict)

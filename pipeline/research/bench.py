@@ -39,8 +39,8 @@ _UNUSED = (
     "value_after",
 )
 _SETTINGS = {
-    "openstarlab": ["trainer.max_epochs=12"],
-    "openstarlab-full": ["trainer.max_epochs=7"],
+    "openstarlab": ["trainer.max_epochs=10"],
+    "openstarlab-full": ["trainer.max_epochs=10"],
     # Only its type is scored, and it has data enough for a larger model. Teams are not among its inputs.
     "lem": [
         "trainer.max_epochs=7",

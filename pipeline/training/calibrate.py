@@ -64,18 +64,30 @@ def _fit_link(calibration: Calibration, name: str, link: Link, pitch: Tensor) ->
 
     def loss(log_temperature: float) -> float:
         calibration.temperatures[name] = float(np.exp(log_temperature))
-        if is_value and isinstance(link.prediction, Tensor):
-            # Newton's steps for the shift. Goals are few, and each counts in ten rows.
-            shift, pull = link.prediction.new_zeros(2), 400.0
-            for _ in range(4):
-                chance = (link.prediction / calibration.temperatures[name] + shift).sigmoid()
-                slope = (chance - link.truth).sum(0) + pull * shift
-                shift -= slope / ((chance * (1 - chance)).sum(0) + pull)
-            calibration.shifts[name] = shift.tolist()
+        if (is_value or name in ("type", "next_type")) and isinstance(link.prediction, Tensor):
+            logits = link.prediction / calibration.temperatures[name]
+            calibration.shifts[name] = _shift(logits, link.truth).tolist()
         prior = (2000 if is_value else 20) * log_temperature**2
         return Link(calibration.apply(name, link.prediction), link.truth).nll(pitch).item() + prior  # type: ignore[type-var]
 
     loss(minimize_scalar(loss, bounds=(-1.0, 1.5), options={"xatol": 2e-3}).x)
+
+
+def _shift(logits: Tensor, truth: Tensor) -> Tensor:
+    """What to add to each logit so that its outcome is expected about as often as it happened.
+
+    A temperature cannot mend one rare type being favoured, such as shots, and rollouts add that up.
+    """
+    is_value, shift = truth.is_floating_point(), logits.new_zeros(logits.shape[1])
+    if is_value:
+        seen, pull = truth.sum(0), 400.0  # goals are few, and each counts in ten rows
+    else:
+        logits = logits[truth >= 0]
+        seen, pull = truth[truth >= 0].bincount(minlength=len(shift)), 100.0
+    for _ in range(6):
+        expected = ((logits + shift).sigmoid() if is_value else (logits + shift).softmax(1)).sum(0)
+        shift -= (expected - seen + pull * shift) / (expected.maximum(seen) + pull)
+    return shift
 
 
 def _with_conformal_scores(run: Run, validation: Dataset) -> Calibration:
