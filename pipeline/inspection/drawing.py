@@ -68,14 +68,18 @@ def plot_situation(situation: Situation, ax: Axes) -> Axes:
         linewidths=1.4,
         zorder=4,
     )
+    labelled: list[tuple[float, float]] = []
     for row in people.filter(pl.col("kind") != KINDS[2]).iter_rows(named=True):
         label = (row["name"] if row["player_id"] else "") + (
             f" {row['p_pass']:.0%}" if (row["p_pass"] or 0) >= 0.03 else ""
         )
+        # Players who have not acted yet share their role's place, so their labels are stacked.
+        line = sum(abs(x - row["x"]) < 9 and abs(y - row["y"]) < 1.5 for x, y in labelled)
+        labelled.append((row["x"], row["y"]))
         ax.annotate(
             label,
             (row["x"], row["y"]),
-            (0, 6 + 10 * (row["p_pass"] or 0) ** 0.5),
+            (0, 6 + 10 * (row["p_pass"] or 0) ** 0.5 + 9 * line),
             textcoords="offset points",
             ha="center",
             fontsize=7.5,
