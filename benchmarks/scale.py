@@ -18,7 +18,9 @@ from pitchmamba.pipeline.training.split import TRAIN, VALIDATION, make_split
 if __name__ == "__main__":
     season, config = load(sys.argv[1]), compose(["trainer.max_epochs=1", "trainer.progress=false"])
     parts = [make_split(season, config.split).select(season, part) for part in (TRAIN, VALIDATION)]
-    featuriser = Featuriser(config.graph, config.model.frame, Vocabulary.fit(parts[0], 30))
+    featuriser = Featuriser(
+        config.graph, config.model.frame, Vocabulary.fit(parts[0], config.graph.min_actions)
+    )
     # A season runs before and after, since a shared machine's speed drifts.
     for seasons in (1, 10, 1):
         train, validation = (part.subset(part.entries * seasons) for part in parts)

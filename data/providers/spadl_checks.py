@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -190,6 +191,7 @@ def kickoff(value: Any, where: str, others: Iterable[Any] = ()) -> str | None:
     return next(iter(readings.values())).replace(tzinfo=None).isoformat()
 
 
+@lru_cache(maxsize=2**14)  # each unclear date consults all of the table's dates
 def _readings(text: str) -> dict[bool, datetime]:
     """The date with the day first, and with the month first, as far as each is possible."""
     from dateutil import parser

@@ -68,8 +68,7 @@ def audit(
         result.findings += [leak] if leak else []
     result.checked.append(
         f"The raw feeds of {len(sample)} matches were cut at {count} moments, with each begun "
-        "action "
-        f"falsified. Earlier inputs and predictions had to stay within {cuts.TOLERANCE:g}."
+        f"action falsified. Earlier inputs and predictions had to stay within {cuts.TOLERANCE:g}."
     )
     result.findings += gradient_leaks(run, match, [moment.action_id for moment in picked[:6:2]])
     result.checked.append("Gradients from predictions to later inputs, in training mode.")

@@ -53,7 +53,6 @@ def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
                     if len(rows := gradient[later:].flatten(1).any(1).nonzero()):
                         yield (
                             f"Match {match.info.game_id}, action {action}: a gradient flows from "
-                            "the "
-                            f"{question} question to the {name} of action {later + int(rows[0])}."
+                            f"the {question} question to the {name} of action {later + int(rows[0])}."
                         )
                         return
