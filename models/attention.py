@@ -17,10 +17,15 @@ class _Attention(nn.Module):
         self.in_proj = nn.Linear(width, 3 * width, bias=False)
         self.out_proj = nn.Linear(width, width, bias=False)
 
-    def attend(self, u: Tensor, mask: Tensor) -> Tensor:
-        """The last rows of u (B, L, D), as many as ``mask`` has, attend to all of it."""
+    def attend(self, u: Tensor, bias: Tensor) -> Tensor:
+        """The last rows of u (B, L, D), as many as ``bias`` has, attend to all of it."""
         q, k, v = self.in_proj(u).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        y = F.scaled_dot_product_attention(q[:, :, -mask.shape[-2] :], k, v, mask)
+        q = q[:, :, -bias.shape[-2] :]
+        # On sequences as short as a frame's nodes, torch's fused form is five times slower there.
+        if u.is_cpu and q.dtype == torch.bfloat16 and u.shape[1] <= 64:
+            y = (q @ k.mT / q.shape[-1] ** 0.5 + bias).softmax(-1) @ v
+        else:
+            y = F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))
         return self.out_proj(y.transpose(1, 2).flatten(2))
 
 
@@ -29,7 +34,8 @@ class SetAttention(_Attention):
 
     def forward(self, u: Tensor, lengths: Tensor) -> Tensor:
         valid = torch.arange(u.shape[1], device=u.device) < lengths[:, None]
-        return self.attend(u, valid[:, None, None].expand(-1, 1, u.shape[1], -1))
+        bias = torch.where(valid, 0, -torch.inf).to(u.dtype)
+        return self.attend(u, bias[:, None, None].expand(-1, 1, u.shape[1], -1))
 
 
 class CausalAttention(_Attention):
