@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from pitchmamba.data import PitchMambaError
 from pitchmamba.pipeline.config import Config, flatten
 
@@ -30,13 +32,15 @@ class Tracker:
         home, server = folder.resolve().parent, os.environ.get("MLFLOW_TRACKING_URI")
         uri, name = server or f"sqlite:///{home / 'mlflow.db'}", config.tracking.experiment
         try:
-            self.client = mlflow.MlflowClient(uri)
-            if run_id is None or not self._knows(run_id):
+            # Two runs that start together would both create the store and the experiment.
+            with FileLock(home / "mlflow.lock"):
+                self.client = mlflow.MlflowClient(uri)
                 found = self.client.get_experiment_by_name(name)
                 files = None if server else (home / "mlartifacts").as_uri()
                 experiment = (
                     found.experiment_id if found else self.client.create_experiment(name, files)
                 )
+            if run_id is None or not self._knows(run_id):
                 self.run_id = self.client.create_run(experiment, run_name=folder.name).info.run_id
                 settings = [
                     mlflow.entities.Param(k, str(v)[:5000]) for k, v in flatten(config).items()
