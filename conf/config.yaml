@@ -34,7 +34,7 @@ trainer:
   patience: 4 # epochs without a better validation loss
   periods_per_batch: null # null: 1 to 3, so that an epoch has at least 40 steps
   learning_rate: 0.012
-  fine_tuning_rate: 0.003 # the learning rate with init
+  fine_tuning_rate: null # with init, for all but the embeddings; null: by how new the data is
   weight_decay: 0.2
   identity_decay: 0.3
   averaging_epochs: 1.5 # how far back the running average of the weights reaches

@@ -45,7 +45,7 @@ class TrainerConfig:
     patience: int
     periods_per_batch: int | None
     learning_rate: float
-    fine_tuning_rate: float
+    fine_tuning_rate: float | None
     weight_decay: float
     identity_decay: float
     averaging_epochs: float
@@ -138,8 +138,8 @@ def from_dict(kind: Any, values: Any, key: str = "") -> Any:
         return [str(value) for value in values]
     if kind == dict[str, float] and isinstance(values, dict):
         return {name: from_dict(float, value, f"{key}{name}.") for name, value in values.items()}
-    if type(values) is int and kind in (float, str, str | None):
-        return float(values) if kind is float else str(values)
+    if type(values) is int and kind in (float, float | None, str, str | None):
+        return str(values) if kind in (str, str | None) else float(values)
     if type(values) in getattr(kind, "__args__", (kind,)) and not hasattr(kind, "__origin__"):
         return values
     expected = getattr(kind, "__name__", kind)

@@ -24,9 +24,9 @@ from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
 from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.calibration import Calibration
+from pitchmamba.pipeline.migrations import FORMAT_VERSION, upgraded_settings, upgraded_weights
 from pitchmamba.pipeline.training.split import NEW, TEST, Member, Split
 
-FORMAT_VERSION = 1
 PRETRAINED = "pretrained"
 _SHIPPED = Path(__file__).parent / PRETRAINED
 
@@ -126,19 +126,19 @@ def load_run(run: Run | str | os.PathLike[str]) -> Run:
         raise PitchMambaError(f"{run}: not a run folder, since {cause}.")
     document = read_json(description)
     with expecting("a run's description", description):
-        if document["format_version"] != FORMAT_VERSION:
+        if (version := document["format_version"]) not in range(1, FORMAT_VERSION + 1):
             raise PitchMambaError(
-                f"{description}: format version {document['format_version']}, and this pitchmamba "
-                f"reads version {FORMAT_VERSION}. Upgrade pitchmamba."
+                f"{description}: format version {version}, and this pitchmamba "
+                f"reads up to version {FORMAT_VERSION}. Upgrade pitchmamba."
             )
-        config = from_dict(Config, document["config"])
+        config = from_dict(Config, upgraded_settings(document["config"], version))
         vocabulary = Vocabulary(**{k: tuple(v) for k, v in document["vocabulary"].items()})
         split = Split(**{k: tuple(Member(**m) for m in v) for k, v in document["split"].items()})
         rest = Calibration(**document["calibration"]), document["baselines"], document["record"]
     network = new_network(config, vocabulary)
     check_file(weights)
     try:
-        network.load_state_dict(safetensors.torch.load(weights.read_bytes()))
+        network.load_state_dict(upgraded_weights(safetensors.torch.load(weights.read_bytes())))
     except (safetensors.SafetensorError, RuntimeError) as error:
         raise PitchMambaError(f"{weights}: truncated, or not this run's weights.") from error
     network.to(pick_device()).eval().requires_grad_(False)

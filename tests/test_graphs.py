@@ -103,6 +103,33 @@ def test_lanes_pressure_and_influence():
     assert graphs.neighbours[0, 1, :2].tolist() == [0, 4]
 
 
+def two_frames(first, second):
+    """The nodes of the second action, three seconds after the first."""
+    rows = [(i, *seen) for i, frame in enumerate((first, second)) for seen in frame]
+    frames = pl.DataFrame(rows, ["action_id", "kind", "x", "y"], orient="row")
+    return untrained().batch(with_positions(STORY, frames)).graphs.nodes[1]
+
+
+def test_a_line_that_shifts_is_followed_player_by_player():
+    """Each has run 8 m, and so stands nearer to where his neighbour was than to where he was."""
+    line = [
+        (kind, 30 + 13 * i, y) for kind, y in (("teammate", 15), ("opponent", 55)) for i in range(4)
+    ]
+    nodes = two_frames(line, [(kind, x + 8, y) for kind, x, y in line])[1:9]
+    assert (nodes["vx"] < 0).sum() == 6
+    assert nodes["run_x"] * 3 * 3.3 == pytest.approx([8] * 8, abs=1.5)
+    assert (nodes["followed"] > 0.9).all()
+    np.testing.assert_allclose(nodes["runs_along"][:, 0], nodes["run_x"] * nodes["cos"], atol=0.02)
+
+
+def test_the_last_passer_is_recognised_and_a_newcomer_is_not_followed():
+    first = [("actor", 50, 34), ("teammate", 30, 34)]
+    second = [("actor", 50, 34), ("teammate", 55, 38), ("teammate", 30, 34), ("teammate", 99, 2)]
+    nodes = two_frames(first, second)[1:4]
+    assert (nodes["had_ball"] > 1).tolist() == [True, False, False]
+    assert (nodes["followed"] > 0.5).tolist() == [True, True, False]
+
+
 def test_tokens_run_far_to_near_along_edges(league):
     frames = (
         untrained("model.frame.m=2", "model.frame.s=2", "model.frame.M=1").batch(league[0]).frames

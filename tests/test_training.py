@@ -8,11 +8,12 @@ import pytest
 import torch
 from support import QUICK
 
-from pitchmamba.data import PitchMambaError
+from pitchmamba.data import PitchMambaError, load
 from pitchmamba.data.simulator import League
 from pitchmamba.pipeline import audit, load_run, predict, train
 from pitchmamba.pipeline.config import compose
 from pitchmamba.pipeline.training import fit, loader
+from pitchmamba.pipeline.training.fine_tuning import shared_rate
 from pitchmamba.pipeline.training.split import make_split
 
 
@@ -140,6 +141,43 @@ def test_sources_mix_and_fine_tuning_remembers_what_was_seen(run, folders, seaso
     torch.testing.assert_close(tuned.network.event_input.weight, run.network.event_input.weight)
     assert predict(tuned, season.subset(season.entries[:1]))["split"][0] == "train"
     assert "is not new" in audit(tuned, season, matches=1, moments=1).findings[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "overrides", "rate"),
+    [
+        ("wyscout", [], 0.012 * (2 / 9) ** 2),
+        ("wyscout", ["trainer.fine_tuning_rate=1"], 1),
+        ("statsbomb", [], 0.012),
+    ],
+)
+def test_fine_tuning_is_gentle_only_on_a_known_kind_of_data(run, folders, source, overrides, rate):
+    matches = load(folders[source])
+    matches = matches.subset(matches.entries[:2])
+    assert shared_rate(compose(overrides), run, matches) == pytest.approx(rate)
+
+
+def test_fine_tuning_that_only_harms_keeps_the_starting_weights(run, tmp_path, caplog):
+    settings = [*QUICK, f"init={run.folder}", "trainer.fine_tuning_rate=1"]
+    tuned = train(League(10, 1, seed=6), tmp_path / "tuned", settings, report=False)
+    assert tuned.network.event_input.weight.equal(run.network.event_input.weight)
+    assert "its weights are kept" in caplog.text
+
+
+def test_runs_that_start_together_share_a_new_mlflow_store(tmp_path):
+    script = (
+        "import pathlib, sys, mlflow; from pitchmamba.pipeline.config import compose;"
+        "from pitchmamba.pipeline.training.tracking import Tracker;"
+        "print(flush=True); input(); Tracker(compose(), pathlib.Path(sys.argv[1]))"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    both = [subprocess.Popen([sys.executable, "-c", script, tmp_path / n], **pipes) for n in "ab"]
+    for process in both:
+        process.stdout.readline()
+    for process in both:
+        process.stdin.write(b"\n")
+        process.stdin.close()
+    assert [process.wait(200) for process in both] == [0, 0]
 
 
 def test_refit_uses_every_match(folders, season, tmp_path):

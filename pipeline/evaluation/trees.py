@@ -15,6 +15,7 @@ from pitchmamba.pipeline.evaluation.rows import padded, truths
 from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import Batch
 from pitchmamba.pipeline.graphs.layout import N_TYPES, Array, matrix
+from pitchmamba.pipeline.migrations import V1_NODE_FEATURES
 from pitchmamba.pipeline.run import Run
 from pitchmamba.pipeline.training.split import TRAIN, VALIDATION
 
@@ -121,7 +122,8 @@ class Trees:
         move = np.stack([self.boosters[f"pass_end_{axis}"].predict(events) for axis in "xy"], 1)
         forecast["pass_end"] = batch.frames.nodes.place[:, 0].numpy() + move
         counts = batch.graphs.notes["teammates"]
-        scores = self.boosters["receiver"].predict(self._inputs(batch, "receiver"))
+        pointer = self.boosters["receiver"]
+        scores = pointer.predict(self._inputs(batch, "receiver")[:, : pointer.num_feature()])
         chances = np.zeros((len(counts), max(1, counts.max())), np.float32)
         chances[np.arange(chances.shape[1]) < counts[:, None]] = _softmax(
             scores, counts[counts > 0]
@@ -170,9 +172,9 @@ class Trees:
             np.linalg.norm(offset, axis=1),
             np.where(giver * taker > 0, shared, np.nan),
         ]
-        return np.column_stack([matrix(graphs.nodes)[row, rank], rank, *habits, *context]).astype(
-            np.float32
-        )
+        # Later features go last, where trees that were stored before them do not look.
+        first, later = np.hsplit(matrix(graphs.nodes)[row, rank], [V1_NODE_FEATURES])
+        return np.column_stack([first, rank, *habits, *context, later]).astype(np.float32)
 
     def _examples(
         self, run: Run, matches: Dataset, task: str, counted: bool

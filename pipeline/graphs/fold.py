@@ -7,14 +7,18 @@ the action's outcome, and neither is given a later row, so features are clean by
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from pitchmamba.data.build import MAX_PLAYERS
 from pitchmamba.models.jit import compiled, inner
 from pitchmamba.models.kernels.threads import Team, spread
 from pitchmamba.pipeline.graphs.edges import connect
 from pitchmamba.pipeline.graphs.events import describe_ending, describe_opening, remembered
-from pitchmamba.pipeline.graphs.geometry import describe_geometry, guess_motion, remember_frame
+from pitchmamba.pipeline.graphs.geometry import describe_geometry
 from pitchmamba.pipeline.graphs.layout import (
     NOBODY,
     OPPONENT,
+    SEEN_BEFORE,
     TEAMMATE,
     ZONES,
     Array,
@@ -22,6 +26,7 @@ from pitchmamba.pipeline.graphs.layout import (
     Record,
     State,
 )
+from pitchmamba.pipeline.graphs.motion import describe_motion, remember_frame
 from pitchmamba.pipeline.graphs.nodes import count_nodes, describe_nodes, place_nodes
 from pitchmamba.pipeline.graphs.state import change, record_opening, record_outcome
 
@@ -51,7 +56,8 @@ def fold(
     """
     stop = len(messages.openings)
     first = stop - len(graphs.notes)
-    return _fold(state, messages, settings, graphs, first, first, stop, begins, ends)
+    scratch = np.empty(MAX_PLAYERS, SEEN_BEFORE)
+    return _fold(state, messages, settings, scratch, graphs, first, first, stop, begins, ends)
 
 
 @inner
@@ -59,6 +65,7 @@ def _fold(
     state: State,
     messages: Messages,
     settings: Array,
+    scratch: Array,
     graphs: Graphs,
     origin: int,
     first: int,
@@ -81,7 +88,7 @@ def _fold(
             if i >= first:
                 assert most <= graphs.spots.shape[1], "The graphs have too few nodes."
                 view = messages.views[shown[i] : shown[i + 1]]
-                begin(state, k, frame, view, settings[0], graphs, row)
+                begin(state, k, frame, view, settings[0], scratch, graphs, row)
             remember_frame(state.match[k], state.actions[k, 0], frame)
         if ends:
             record_outcome(state, k, messages.outcomes[i])
@@ -95,7 +102,10 @@ def fold_in_parts(
     team: Team, states: State, messages: Messages, settings: Array, graphs: Graphs, first: int
 ) -> None:
     """Describe one match's actions from ``first`` on. Each thread catches up on its own state."""
-    spread(_fold_part, team, len(graphs.notes), (states, messages, settings, graphs, first))
+    scratch = np.empty((len(states.match), MAX_PLAYERS), SEEN_BEFORE)
+    spread(
+        _fold_part, team, len(graphs.notes), (states, messages, settings, scratch, graphs, first)
+    )
 
 
 @inner
@@ -106,17 +116,36 @@ def _fold_part(
     states: State,
     messages: Messages,
     settings: Array,
+    scratch: Array,
     graphs: Graphs,
     first: int,
 ) -> None:
     own = slice(part, part + 1)
     state = State(states.match[own], states.players[own], states.teams[own], states.actions[own])
-    _fold(state, messages, settings, graphs, first, first + start, first + stop, True, True)
+    _fold(
+        state,
+        messages,
+        settings,
+        scratch[part],
+        graphs,
+        first,
+        first + start,
+        first + stop,
+        True,
+        True,
+    )
 
 
 @inner
 def begin(
-    state: State, k: int, frame: Array, view: Array, settings: Record, graphs: Graphs, row: int
+    state: State,
+    k: int,
+    frame: Array,
+    view: Array,
+    settings: Record,
+    scratch: Array,
+    graphs: Graphs,
+    row: int,
 ) -> None:
     """Describe the action that has just begun, and its graph."""
     note, spots, nodes = graphs.notes[row], graphs.spots[row], graphs.nodes[row]
@@ -137,7 +166,7 @@ def begin(
     if len(frame):
         describe_geometry(frame, view, settings, spots[:count], nodes)
     if anonymous:
-        guess_motion(state.match[k], state.actions[k, 0], spots[:count], nodes)
+        describe_motion(state, k, scratch, spots[:count], nodes)
     connect(state.match[k], settings, len(frame) > 0, graphs, row)
     if anonymous:
         squad = graphs.squad_spots[row]

@@ -1,4 +1,4 @@
-"""What observed positions say: lanes, pressure, offside, motion and the edge of the view."""
+"""What observed positions say: lanes, pressure, offside, velocity and the edge of the view."""
 
 import math
 
@@ -15,10 +15,8 @@ from pitchmamba.pipeline.graphs.layout import (
     Array,
     Record,
 )
-from pitchmamba.pipeline.graphs.state import facing
 
 _FAR_M = 30.0
-_SAME_INSTANT_S, _MOTION_WITHIN_S = 0.5, 5.0
 
 
 @inner
@@ -33,7 +31,7 @@ def describe_geometry(
             continue
         for seen in frame:
             if _shows(seen, spot):
-                _describe_motion(seen, out)
+                _describe_sighting(seen, out)
         if len(view):
             out.unseen_near = 2 * math.exp(-_distance_to_unseen(spot, view) / 5)
         if spot.kind > OPPONENT:
@@ -69,7 +67,7 @@ def _shows(seen: Record, spot: Record) -> bool:
 
 
 @inner
-def _describe_motion(seen: Record, out: Record) -> None:
+def _describe_sighting(seen: Record, out: Record) -> None:
     if seen.keeper:
         out.role[0] = 1
     if not math.isnan(seen.vx + seen.vy):
@@ -106,13 +104,19 @@ def _describe_lane(spots: Array, i: int, sigma_m: float, out: Record) -> None:
     length = norm(mate.x - carrier.x, mate.y - carrier.y) + 1e-3
     cos, sin = (mate.x - carrier.x) / length, (mate.y - carrier.y) / length
     out.lane_openness = 2 * lane_openness(spots, 0, i, sigma_m) - 1
-    tightest, widest = 1.2, 15.0
+    tightest, widest, beside, presser = 1.2, 15.0, -1.0, _FAR_M
     for j in range(1, len(spots)):
         other = spots[j]
         if j == i or not other.observed or other.kind > OPPONENT:
             continue
         dx, dy = other.x - carrier.x, other.y - carrier.y
         along, across = dx * cos + dy * sin, abs(dy * cos - dx * sin)
+        distance = norm(dx, dy)
+        if other.kind == TEAMMATE:
+            beside = max(beside, along / (distance + 1e-3))
+        elif distance < presser:
+            presser = distance
+            out.presser_along = 2 * along / (distance + 0.5) * math.exp(-distance / 6)
         # Soft edges, so that a centimetre never changes a feature by much.
         between = min(1.0, max(0.0, along)) * min(1.0, max(0.0, (length + 1 - along) / 2))
         if between == 0:
@@ -124,6 +128,7 @@ def _describe_lane(spots: Array, i: int, sigma_m: float, out: Record) -> None:
             out.lane_blockers += between / (1 + (angle / 0.25) ** 2)
         else:
             out.screened += 2 * between / (1 + (angle / 0.2) ** 2)
+    out.beside_angle = 2 * math.sqrt(math.sqrt(2.001 - 2 * beside)) - 1.5
     out.lane_angle, out.lane_wide = 3 * math.sqrt(tightest) - 2, math.log1p(widest) - 1.5
 
 
@@ -154,51 +159,3 @@ def _distance_to_segment(x: float, y: float, ax: float, ay: float, bx: float, by
     dx, dy = bx - ax, by - ay
     share = max(0.0, min(1.0, ((x - ax) * dx + (y - ay) * dy) / (dx * dx + dy * dy + 1e-9)))
     return norm(x - ax - share * dx, y - ay - share * dy)
-
-
-@inner
-def remember_frame(match: Record, action: Record, frame: Array) -> None:
-    """Keep an action's frame, unless the one that is kept is from all but the same instant."""
-    if len(frame) == 0 or (
-        match.frame_period == action.period and action.elapsed_s - match.frame_s < _SAME_INSTANT_S
-    ):
-        return
-    match.frame_s, match.frame_team, match.frame_period = (
-        action.elapsed_s,
-        action.team,
-        action.period,
-    )
-    match.frame_size = 0
-    for seen in frame:
-        if seen.kind != BALL:
-            kept = match.frame[match.frame_size]
-            kept[0], kept[1], kept[2] = seen.x, seen.y, seen.kind == OPPONENT
-            match.frame_size += 1
-
-
-@inner
-def guess_motion(match: Record, action: Record, spots: Array, nodes: Array) -> None:
-    """Anonymous players have no velocity. Each is taken for the nearest of his team in the frame before.
-
-    ``moving_known`` says how clearly that one is nearer than the next.
-    """
-    elapsed_s, same = action.elapsed_s - match.frame_s, match.frame_team == action.team
-    if match.frame_period != action.period or elapsed_s > _MOTION_WITHIN_S:
-        return
-    for i in range(len(spots)):
-        spot, out = spots[i], nodes[i]
-        if spot.kind > OPPONENT or out.moving_known:
-            continue
-        nearest = second = 3 + 8 * elapsed_s
-        dx = dy = 0.0
-        for kept in match.frame[: match.frame_size]:
-            if ((kept[2] > 0) == (spot.kind == OPPONENT)) != same:
-                continue
-            x, y = facing(kept[0], kept[1], same)
-            distance = norm(spot.x - x, spot.y - y)
-            if distance < nearest:
-                nearest, second, dx, dy = distance, nearest, spot.x - x, spot.y - y
-            else:
-                second = min(second, distance)
-        out.moving_known = trust = min(1.0, 1.5 * (1 - nearest / (second + 1e-6)))
-        out.vx, out.vy = trust * dx / (elapsed_s + 0.5) / 1.5, trust * dy / (elapsed_s + 0.5) / 1.5

@@ -80,6 +80,10 @@ MATCH = np.dtype(
     + _record("f4", passes=(MAX_PLAYERS, MAX_PLAYERS)),
     align=True,
 )
+#: Working space for a player of the last frame, while he is paired with those of this one.
+SEEN_BEFORE = np.dtype(
+    _record("f8", "x y passed fit free wanted") + _record("?", "opponent carries"), align=True
+)
 
 
 class State(NamedTuple):
@@ -149,6 +153,14 @@ NODE = np.dtype(
         back=2,
         along=MEMORY,
         across=MEMORY,
+    )
+    # Anonymous players, followed from the frame before. New columns go last: see ``migrations``.
+    + _record(
+        "f4",
+        "followed had_ball run_x run_y run_speed run_seconds own_run_x own_run_y "
+        "beside_angle presser_along",
+        runs_along=3,
+        runs_across=3,
     )
 )
 EDGE = np.dtype(

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import sys
 import time
 import warnings
@@ -21,6 +22,7 @@ from pitchmamba.models.network import Network
 from pitchmamba.pipeline.config import Config, TrainerConfig
 from pitchmamba.pipeline.graphs.batch import to_device
 from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device, pick_precision
+from pitchmamba.pipeline.migrations import upgrade_checkpoint
 from pitchmamba.pipeline.training.links import links
 from pitchmamba.pipeline.training.loader import Periods, Step
 from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
@@ -42,12 +44,13 @@ class Learner(L.LightningModule):
         self,
         network: Network,
         config: Config,
+        rate: float,
         train: Periods,
         validation: Periods | None,
         on_epoch: Callable[[Epoch], None],
     ):
         super().__init__()
-        self.network, self.config, self.on_epoch = network, config, on_epoch
+        self.network, self.config, self.rate, self.on_epoch = network, config, rate, on_epoch
         self.periods, self.held_out = train, validation
         self.epochs = epochs_for(config.trainer, int(train.lengths.sum()))
         self.average = copy.deepcopy(network).requires_grad_(False)
@@ -56,10 +59,8 @@ class Learner(L.LightningModule):
         self.sums: defaultdict[str, float] = defaultdict(float)
 
     def configure_optimizers(self) -> Any:
-        settings = self.config.trainer
-        rate = settings.fine_tuning_rate if self.config.init else settings.learning_rate
         optimiser = make_optimiser(
-            self.network, settings, rate, self.trainer.precision == "bf16-mixed"
+            self.network, self.config.trainer, self.rate, self.trainer.precision == "bf16-mixed"
         )
         steps = self.epochs * len(self.periods)
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: schedule(step, steps))
@@ -124,8 +125,15 @@ class Learner(L.LightningModule):
         checkpoint["progress"] = self.history, self.best
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        upgrade_checkpoint(checkpoint, make_optimiser(self.network, self.config.trainer, 0, False))
         self.history, self.best = checkpoint["progress"]
         self._check_patience()  # a run that had stopped early must not go on
+
+    @torch.no_grad()
+    def mean_loss(self, periods: Periods) -> float:
+        """Of the weights as they stand."""
+        losses = (self._losses(self.average.eval(), step)["loss"].item() for step in periods)
+        return sum(losses) / periods.lengths.sum()
 
     def _check_patience(self) -> int:
         """Stop if the best epoch is too long ago, and return how long. Without validation, the last is best."""
@@ -147,10 +155,13 @@ def fit(
     validation: Periods | None,
     checkpoint: Path | None = None,
     on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    rate: float | None = None,
 ) -> list[Epoch] | None:
     """Train in place, from ``checkpoint`` if it exists. Returns the history in the first process."""
     settings = config.trainer
-    learner = Learner(network, config, train, validation, on_epoch)
+    learner = Learner(network, config, rate or settings.learning_rate, train, validation, on_epoch)
+    untouched = copy.deepcopy(network.state_dict())
+    to_beat = learner.mean_loss(validation) if config.init and validation else math.inf
     # Bars are for terminals and notebooks. A log file gets one line for each epoch.
     bars = settings.progress and (sys.stdout.isatty() or "ipykernel" in sys.modules)
     callbacks: list[L.Callback] = [TQDMProgressBar(refresh_rate=10)] if bars else []
@@ -189,7 +200,10 @@ def fit(
             ckpt_path=checkpoint if checkpoint and checkpoint.exists() else None,
             weights_only=True,
         )
-    network.load_state_dict(learner.best)
+    gained = min(epoch.get("val_loss", 0) for epoch in learner.history) <= to_beat
+    if not gained:
+        log.warning("No epoch validated better than %s, so its weights are kept.", config.init)
+    network.load_state_dict(learner.best if gained else untouched)
     network.eval()
     return learner.history if trainer.is_global_zero else None
 

@@ -71,7 +71,10 @@ class MuonAdamW(torch.optim.AdamW):
 
 
 def make_optimiser(network: Network, config: TrainerConfig, rate: float, half: bool) -> MuonAdamW:
-    """No decay on biases, norms, or Mamba's A, D and step."""
+    """No decay on biases, norms, or Mamba's A, D and step.
+
+    Embeddings always take the full rate, since fine-tuning starts those of new players at zero.
+    """
     tables = [m.table for m in network.modules() if isinstance(m, Identities)]
     matrices = [
         m.weight
@@ -81,7 +84,7 @@ def make_optimiser(network: Network, config: TrainerConfig, rate: float, half: b
     taken = {id(p) for p in (*tables, *matrices)}
     groups: list[dict[str, Any]] = [
         {"params": matrices, "weight_decay": config.weight_decay, "muon": True},
-        {"params": tables, "weight_decay": config.identity_decay},
+        {"params": tables, "lr": config.learning_rate, "weight_decay": config.identity_decay},
         {"params": [p for p in network.parameters() if id(p) not in taken], "weight_decay": 0.0},
     ]
     return MuonAdamW(groups, rate, half)

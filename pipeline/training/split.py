@@ -27,6 +27,10 @@ class Member:
             part, info.key, info.fingerprint, [info.home_team_id, info.away_team_id], info.kickoff
         )
 
+    @property
+    def provider(self) -> str:
+        return self.key.partition(":")[0]
+
 
 @dataclass(frozen=True)
 class Split:
@@ -49,7 +53,7 @@ class Split:
 
     @property
     def providers(self) -> set[str]:
-        return {member.key.partition(":")[0] for member in self.members}
+        return {member.provider for member in self.members}
 
     @cached_property
     def _parts(self) -> dict[str, str]:

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import orjson
-import torch
 
 from pitchmamba.data import Dataset, PitchMambaError, load
 from pitchmamba.data.files import atomically, read_json
@@ -21,8 +20,10 @@ from pitchmamba.pipeline.config import Config, compose
 from pitchmamba.pipeline.evaluation.baselines import fit_baselines
 from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
 from pitchmamba.pipeline.hardware import pick_device, pick_precision
+from pitchmamba.pipeline.migrations import FORMAT_VERSION, settings_as_of
 from pitchmamba.pipeline.run import Run, load_run, new_network
 from pitchmamba.pipeline.training.calibrate import calibrate
+from pitchmamba.pipeline.training.fine_tuning import inherit, sees_positions, shared_rate
 from pitchmamba.pipeline.training.loader import Periods
 from pitchmamba.pipeline.training.split import TEST, TRAIN, VALIDATION, Member, Split, make_split
 from pitchmamba.pipeline.training.tracking import Tracker
@@ -112,26 +113,13 @@ def _untrained(config: Config, split: Split, matches: Dataset, start: Run | None
     vocabulary = Vocabulary(*(tuple(dict.fromkeys(known + new)) for known, new in pairs))
     network = new_network(config, vocabulary)
     if start:
-        _inherit(network.state_dict(), start.network.state_dict())
-    inherited = {"players": len(old.players), "teams": len(old.teams)}
-    return Run(config, vocabulary, network, split, record={"inherited_ids": inherited})
-
-
-def _inherit(weights: dict[str, torch.Tensor], old: dict[str, torch.Tensor]) -> None:
-    """Copy the old weights in. New players, teams and features start at zero, like strangers."""
-    for name in weights.keys() | old.keys():
-        grows = name.endswith(".table") or name == "event_input.weight"
-        fits = (
-            name in weights
-            and name in old
-            and all(
-                new == was or (grows and new > was)
-                for new, was in zip(weights[name].shape, old[name].shape, strict=True)
-            )
-        )
-        if not fits:
-            raise PitchMambaError(f"init: its weights do not fit these model settings, at {name}.")
-        weights[name].zero_()[tuple(map(slice, old[name].shape))] = old[name].cpu()
+        inherit(network.state_dict(), start.network.state_dict())
+    record = {
+        "inherited_ids": {"players": len(old.players), "teams": len(old.teams)},
+        "positions": sees_positions(config, matches),
+        "learning_rate": shared_rate(config, start, matches),
+    }
+    return Run(config, vocabulary, network, split, record=record)
 
 
 def _periods(run: Run, dataset: Dataset) -> tuple[Periods, Periods | None]:
@@ -148,20 +136,22 @@ def _claim(unfinished: Path, config: Config, dataset: Dataset) -> Tracker:
     settings = dataclasses.asdict(config)
     del settings["trainer"]["progress"], settings["tracking"]
     matches = [(info.key, info.fingerprint, info.actions, info.frames) for info in dataset.infos]
-    digest = hashlib.sha256(orjson.dumps([settings, matches])).hexdigest()
     claim = unfinished / "claim.json"
-    earlier = read_json(claim) if claim.exists() else {"digest": digest, "mlflow_run_id": None}
-    if earlier["digest"] != digest:
+    earlier = read_json(claim) if claim.exists() else {}
+    began = earlier.get("format_version", 1) if earlier else FORMAT_VERSION
+    digest = hashlib.sha256(orjson.dumps([settings_as_of(settings, began), matches])).hexdigest()
+    if earlier.get("digest", digest) != digest:
         raise PitchMambaError(
             f"{unfinished.parent}: holds an unfinished run with other data or settings. Repeat its "
             "command to resume it, or choose another folder."
         )
     unfinished.parent.parent.mkdir(parents=True, exist_ok=True)
     leads = not any(int(os.environ.get(rank, 0)) for rank in ("LOCAL_RANK", "NODE_RANK", "RANK"))
-    tracker = Tracker(config, unfinished.parent, earlier["mlflow_run_id"], leads)
+    tracker = Tracker(config, unfinished.parent, earlier.get("mlflow_run_id"), leads)
     if leads:
+        mark = {"format_version": began, "digest": digest, "mlflow_run_id": tracker.run_id}
         with atomically(claim) as scratch:
-            scratch.write_bytes(orjson.dumps({"digest": digest, "mlflow_run_id": tracker.run_id}))
+            scratch.write_bytes(orjson.dumps(mark))
     return tracker
 
 
@@ -190,6 +180,7 @@ def _fit(
         *periods,
         checkpoint,
         lambda epoch: tracker.metrics(epoch, int(epoch["epoch"])),
+        run.record["learning_rate"],
     )
     if history is None:
         return False
@@ -218,7 +209,7 @@ def _refit(run: Run, dataset: Dataset, start: Run | None, checkpoint: Path) -> R
     """Fit again on every match. Nothing is left to calibrate on, so the first fit's calibration stays."""
     split = Split(tuple(Member.of(info, TRAIN) for info in dataset.infos), run.split.inherited)
     whole = _untrained(run.config, split, dataset, start)
-    whole.calibration, whole.record = run.calibration, run.record
+    whole.calibration, whole.record = run.calibration, run.record | whole.record
     _fit(
         whole,
         dataset,

@@ -1,0 +1,52 @@
+"""Run folders that earlier releases wrote.
+
+Each archive holds a simulated league with 360 frames, the settings of a tiny model, its finished run
+with trees and metrics, its last forecasts, and the same run killed in its second epoch.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import forecasts
+
+from pitchmamba.pipeline import evaluate, load_run, predict, train, train_or_load
+from pitchmamba.pipeline.training import fit
+
+
+@pytest.fixture
+def settings(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / "stored" / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("settings.json").read_text())
+
+
+def test_a_finished_run_predicts_and_scores_as_it_did(settings):
+    stored = json.loads(Path("finished/metrics.json").read_text())["tasks"]["receiver"]
+    run = train_or_load("data", "finished", settings)
+    np.testing.assert_allclose(
+        forecasts(predict(run, "data"))[-40:], np.load("forecasts.npy"), atol=1e-4
+    )
+    scores = evaluate(run, "data", audit=False)["tasks"]["receiver"]
+    for name in ("model", "LightGBM"):
+        assert scores[name]["nll"]["mean"] == pytest.approx(stored[name]["nll"]["mean"], abs=1e-4)
+
+
+def test_an_unfinished_run_resumes(settings, monkeypatch):
+    step, epochs = fit.Learner.training_step, set()
+
+    def counted(self, *args):
+        epochs.add(self.current_epoch)
+        return step(self, *args)
+
+    monkeypatch.setattr(fit.Learner, "training_step", counted)
+    resumed, old = train("data", "unfinished", settings, report=False), load_run("finished")
+    assert epochs == {1}
+    assert resumed.record["history"][0]["val_loss"] == old.record["history"][0]["val_loss"]
+    torch.testing.assert_close(
+        resumed.network.event_input.weight, old.network.event_input.weight, atol=5e-3, rtol=0
+    )
