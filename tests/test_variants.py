@@ -15,6 +15,7 @@ from pitchmamba.pipeline.config import compose
 from pitchmamba.pipeline.research import study
 from pitchmamba.pipeline.research.bench import bench
 from pitchmamba.pipeline.research.protocols import openstarlab_class
+from pitchmamba.pipeline.research.study_report import write_results
 from pitchmamba.pipeline.training.links import links
 
 CONF = files("pitchmamba.conf")
@@ -87,6 +88,24 @@ def test_a_study_matches_sizes_pairs_and_resumes(folders, tmp_path, monkeypatch)
     assert "(simulated data)" in first
     monkeypatch.setattr(study, "_run_cell", None)
     assert study.study(str(tmp_path / "grid.yaml"), tmp_path / "out").read_text() == first
+
+
+def test_a_study_reports_every_seed(tmp_path):
+    def cell(nll, ece):
+        tasks = ("type", "receiver", "pass_end", "next_type")
+        return {
+            "section": "Seeds",
+            "variant": "GMN",
+            "training_matches": 9,
+            "simulated": True,
+            "weights": 1,
+            "actions_per_s": 1000 * nll,
+            "ece": {"type": ece, "receiver": None},
+            "by_match": dict.fromkeys(tasks, ([10 * nll] * 3, [10] * 3)),
+        }
+
+    write_results(tmp_path, [cell(1, 0.01), cell(2, 0.01), cell(3, 0.04)])
+    assert "| 2.0000 ± 1.0000 | 0.020 | 1 | 2,000 |" in (tmp_path / "results.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ def write_results(out: Path, results: list[Result]) -> None:
         "better. **Bold**",
         "marks an interval that excludes zero, which with one seed may still be the luck of "
         "that seed.",
+        "With several seeds, ± is the standard deviation between them.",
     ]
     for title, group in groupby(results, lambda result: result["section"]):
         rows, picture = _rows(list(group)), re.sub(r"\W+", "-", title.lower()).strip("-") + ".png"
@@ -67,7 +68,15 @@ def _rows(results: list[Result]) -> list[Result]:
     rows = []
     for (size, _), runs in seeds.items():
         reference, row = seeds[size, results[0]["variant"]], runs[0] | {"seeds": len(runs)}
+        row["actions_per_s"] = np.median([run["actions_per_s"] for run in runs])
+        row["ece"] = [
+            np.mean([run["ece"][task] for run in runs])
+            for task, error in runs[0]["ece"].items()
+            if error is not None
+        ]
         for task in _FIGURES:
+            totals = np.sum([run["by_match"][task] for run in runs], 2)
+            means = totals[:, 0] / np.maximum(1, totals[:, 1])
             (sums, counts), (theirs, their_counts) = (
                 np.mean([r["by_match"][task] for r in each], 0) for each in (runs, reference)
             )
@@ -76,6 +85,7 @@ def _rows(results: list[Result]) -> list[Result]:
             row[task] = (
                 estimate_from_totals(sums, counts),
                 estimate_from_totals(sums - theirs, counts) if paired else None,
+                means.std(ddof=1) if len(runs) > 1 else None,
             )
         rows.append(row)
     return rows
@@ -84,14 +94,16 @@ def _rows(results: list[Result]) -> list[Result]:
 def _cells(row: Result) -> list[str]:
     cells = [row["variant"], str(row["training_matches"]), str(row["seeds"])]
     for task, (_, digits) in _FIGURES.items():
-        own, change = row[task]
+        own, change, spread = row[task]
         text = "" if own["mean"] is None else f"{own['mean']:.{digits}f}"
+        if text and spread is not None:
+            text += f" ± {spread:.{digits}f}"
         if change and change["low"] is not None:
             mean, low, high = (f"{change[key]:+.{digits}f}" for key in ("mean", "low", "high"))
             bold = "**" * (change["low"] > 0 or change["high"] < 0)
             text += f" ({bold}{mean}{bold}; {low} to {high})"
         cells.append(text)
-    errors = "; ".join(f"{value:.3f}" for value in row["ece"].values() if value is not None)
+    errors = "; ".join(f"{value:.3f}" for value in row["ece"])
     return [*cells, errors, f"{row['weights']:,}", f"{row['actions_per_s']:,.0f}"]
 
 
