@@ -14,6 +14,13 @@ from pitchmamba.pipeline.evaluation.baselines import Forecast
 from pitchmamba.pipeline.evaluation.rows import padded, truths
 from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import Batch
+from pitchmamba.pipeline.graphs.events import (
+    END_UNIT_M,
+    START_UNIT_M,
+    USUAL_RECENCY,
+    X_UNIT_M,
+    Y_UNIT_M,
+)
 from pitchmamba.pipeline.graphs.layout import N_TYPES, Array, matrix
 from pitchmamba.pipeline.migrations import V1_NODE_FEATURES
 from pitchmamba.pipeline.run import Run
@@ -46,13 +53,13 @@ _ENDING = [i for i, n in enumerate(layout.column_names(layout.ENDING)) if "_bins
 
 def _history(events: Array) -> list[Array]:
     """Earlier actions in forms that a network derives for itself, but a tree's splits cannot."""
-    x, y = 26 * events["x"][:, None], 20 * events["y"][:, None]  # metres from the centre
+    x, y = X_UNIT_M * events["x"][:, None], Y_UNIT_M * events["y"][:, None]  # from the centre
     columns = [
         events["previous_type"].argmax(1),
         events["earlier_habit"].reshape(len(events), layout.MEMORY, -1).argmax(2),
-        np.diff(np.expm1(events["earlier_recency"] + 1.5)),  # the gaps between them
+        np.diff(np.expm1(events["earlier_recency"] + USUAL_RECENCY)),  # the gaps between them
     ]
-    for point, unit_m in (("start", 20), ("end", 15)):
+    for point, unit_m in (("start", START_UNIT_M), ("end", END_UNIT_M)):
         dx, dy = (unit_m * events[f"earlier_{point}_d{axis}"] for axis in "xy")
         columns += [x + dx, np.abs(y + dy), np.hypot(dx, dy), dy * np.sign(y)]
     return columns

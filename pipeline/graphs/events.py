@@ -19,6 +19,10 @@ from pitchmamba.pipeline.graphs.layout import (
 from pitchmamba.pipeline.graphs.state import facing, mean_place
 
 _SUCCESS = spadl.SUCCESS
+#: The metres in one unit of the features that others turn back into metres.
+X_UNIT_M, Y_UNIT_M, START_UNIT_M, END_UNIT_M, LENGTH_UNIT_M = 26, 20, 20, 15, 20
+#: ``earlier_recency`` is ln(1 + seconds) less this.
+USUAL_RECENCY = 1.5
 
 
 @inner
@@ -106,7 +110,7 @@ def norm(dx: float, dy: float) -> float:
 
 @inner
 def scaled(x: float, y: float) -> tuple[float, float]:
-    return (x - LENGTH / 2) / 26, (y - WIDTH / 2) / 20
+    return (x - LENGTH / 2) / X_UNIT_M, (y - WIDTH / 2) / Y_UNIT_M
 
 
 @inner
@@ -177,10 +181,12 @@ def _describe_earlier(earlier: Record, action: Record, i: int, out: Record) -> N
     out.earlier_same_team[i] = earlier.team == action.team
     out.earlier_same_player[i] = earlier.player == action.player and action.player != NOBODY
     out.earlier_success[i] = earlier.result == _SUCCESS
-    out.earlier_recency[i] = math.log1p(action.elapsed_s - earlier.elapsed_s) - 1.5
-    out.earlier_start_dx[i], out.earlier_start_dy[i] = (x - action.x) / 20, (y - action.y) / 20
-    out.earlier_end_dx[i], out.earlier_end_dy[i] = (end_x - action.x) / 15, (end_y - action.y) / 15
-    out.earlier_length[i] = length / 20
+    out.earlier_recency[i] = math.log1p(action.elapsed_s - earlier.elapsed_s) - USUAL_RECENCY
+    out.earlier_start_dx[i] = (x - action.x) / START_UNIT_M
+    out.earlier_start_dy[i] = (y - action.y) / START_UNIT_M
+    out.earlier_end_dx[i] = (end_x - action.x) / END_UNIT_M
+    out.earlier_end_dy[i] = (end_y - action.y) / END_UNIT_M
+    out.earlier_length[i] = length / LENGTH_UNIT_M
     out.earlier_cos[i], out.earlier_sin[i] = (end_x - x) / (length + 1), (end_y - y) / (length + 1)
     out.earlier_habit[i * N_HABITS + HABIT[earlier.type]] = 1
 

@@ -164,7 +164,7 @@ def begin(
         note.teammates += spot.kind == TEAMMATE
     describe_nodes(state, k, spots[:count], nodes)
     if len(frame):
-        describe_geometry(frame, view, settings, spots[:count], nodes)
+        describe_geometry(graphs.events[row], frame, view, settings, spots[:count], nodes)
     if anonymous:
         describe_motion(state, k, scratch, spots[:count], nodes)
     connect(state.match[k], settings, len(frame) > 0, graphs, row)

@@ -3,11 +3,12 @@
 import math
 
 from pitchmamba.models.jit import inner
-from pitchmamba.pipeline.graphs.events import norm
+from pitchmamba.pipeline.graphs.events import LENGTH_UNIT_M, norm
 from pitchmamba.pipeline.graphs.layout import (
     ACTOR,
     BALL,
     LENGTH,
+    MEMORY,
     NOBODY,
     OPPONENT,
     TEAMMATE,
@@ -21,7 +22,7 @@ _FAR_M = 30.0
 
 @inner
 def describe_geometry(
-    frame: Array, view: Array, settings: Record, spots: Array, nodes: Array
+    event: Record, frame: Array, view: Array, settings: Record, spots: Array, nodes: Array
 ) -> None:
     """Reads the one frame observed at or before the action's opening."""
     line = _offside_line(spots, frame)
@@ -32,6 +33,7 @@ def describe_geometry(
         for seen in frame:
             if _shows(seen, spot):
                 _describe_sighting(seen, out)
+        _describe_bearing(event, spots[0], spot, out)
         if len(view):
             out.unseen_near = 2 * math.exp(-_distance_to_unseen(spot, view) / 5)
         if spot.kind > OPPONENT:
@@ -75,6 +77,18 @@ def _describe_sighting(seen: Record, out: Record) -> None:
         out.moving_known, out.vx, out.vy = 1, seen.vx / speed, seen.vy / speed
     if not math.isnan(seen.run_m):
         out.run = seen.run_m / 6000
+
+
+@inner
+def _describe_bearing(event: Record, carrier: Record, spot: Record, out: Record) -> None:
+    """Folds and products of other features, which a few dozen matches are too few to teach."""
+    wide, own = abs(spot.y - WIDTH / 2), abs(carrier.y - WIDTH / 2)
+    out.sideways, out.width, out.widening = abs(out.sin), wide / 17 - 1, (wide - own) / 15
+    out.progress = (norm(LENGTH - carrier.x, own) - norm(LENGTH - spot.x, wide)) / 15
+    out.inward = out.across[0] * math.tanh((carrier.y - WIDTH / 2) / 3)
+    for back in range(MEMORY):
+        length_m = LENGTH_UNIT_M * event.earlier_length[back]
+        out.momentum[back] = out.along[back] * math.log1p(length_m) / 2
 
 
 @inner

@@ -154,13 +154,16 @@ NODE = np.dtype(
         along=MEMORY,
         across=MEMORY,
     )
-    # Anonymous players, followed from the frame before. New columns go last: see ``migrations``.
+    # Stored runs rely on the order so far. New columns go last.
     + _record(
         "f4",
-        "followed had_ball run_x run_y run_speed run_seconds own_run_x own_run_y "
-        "beside_angle presser_along",
-        runs_along=3,
+        # Observed nodes
+        "beside_angle presser_along sideways width widening progress inward "
+        # Anonymous players, followed from the frame before
+        "followed had_ball run_x run_y run_speed run_seconds own_run_x own_run_y",
+        runs_along=3,  # his own, the carrier's and everyone's
         runs_across=3,
+        momentum=MEMORY,
     )
 )
 EDGE = np.dtype(
