@@ -12,6 +12,7 @@ from pitchmamba.data import PitchMambaError, load
 from pitchmamba.data.simulator import League
 from pitchmamba.pipeline import audit, load_run, predict, train
 from pitchmamba.pipeline.config import compose
+from pitchmamba.pipeline.graphs.layout import frame_columns
 from pitchmamba.pipeline.training import fit, loader
 from pitchmamba.pipeline.training.fine_tuning import shared_rate
 from pitchmamba.pipeline.training.split import make_split
@@ -178,6 +179,13 @@ def test_runs_that_start_together_share_a_new_mlflow_store(tmp_path):
         process.stdin.write(b"\n")
         process.stdin.close()
     assert [process.wait(200) for process in both] == [0, 0]
+
+
+def test_a_run_without_positions_gives_their_features_no_weight(run, season):
+    unused = ~run.batch(season[0]).frames.nodes.features.any(0).any(0)
+    assert unused[frame_columns()].all()
+    for layer in (run.network.node_input, run.network.opening_heads.own):
+        assert (~layer.weight.any(0)).nonzero()[:, 0].tolist() == frame_columns()
 
 
 def test_refit_uses_every_match(folders, season, tmp_path):

@@ -4,7 +4,7 @@
 model: { dropout: 0.08 }
 split: { train: 0.96, validation: 0.04 }
 trainer:
-  max_epochs: 5
+  max_epochs: 10
   periods_per_batch: 4
   weight_decay: 0.08
   identity_decay: 0.15

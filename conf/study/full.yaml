@@ -6,15 +6,6 @@
 #   seeds      how many; by default 1
 #   overrides  settings for all its cells
 sections:
-  One thing at a time, events only:
-    data: wyscout-england
-    variants: all
-    matches: [80]
-    overrides: [trainer.max_epochs=6]
-  One thing at a time, 360 frames:
-    data: statsbomb-wc2022
-    variants: all
-    overrides: [trainer.max_epochs=8]
   The ladder, events only:
     data: wyscout-england
     variants: &ladder [GMN, events only, GCN, GAT, GPS with attention, GPS with Mamba]
@@ -28,3 +19,12 @@ sections:
     variants: [GMN, events only]
     matches: [10, 40, null]
     seeds: 3
+  One thing at a time, events only:
+    data: wyscout-england
+    variants: all
+    matches: [80]
+    overrides: [trainer.max_epochs=6]
+  One thing at a time, 360 frames:
+    data: statsbomb-wc2022
+    variants: all
+    overrides: [trainer.max_epochs=8]

@@ -232,3 +232,9 @@ def column_names(record: np.dtype[Any]) -> list[str]:
         for name in record.names or ()
         for i in range(record[name].itemsize // 4)
     ]
+
+
+def frame_columns() -> list[int]:
+    """The node features that are zero without observed positions."""
+    at = column_names(NODE).index
+    return [*range(at("vx"), at("kind[0]")), *range(at("beside_angle"), NODE.itemsize // 4)]

@@ -18,6 +18,7 @@ from pitchmamba.data.files import atomically, read_json
 from pitchmamba.models.backend import kernel_name
 from pitchmamba.pipeline.config import Config, compose
 from pitchmamba.pipeline.evaluation.baselines import fit_baselines
+from pitchmamba.pipeline.graphs.layout import frame_columns
 from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
 from pitchmamba.pipeline.hardware import pick_device, pick_precision
 from pitchmamba.pipeline.migrations import FORMAT_VERSION, settings_as_of
@@ -114,6 +115,10 @@ def _untrained(config: Config, split: Split, matches: Dataset, start: Run | None
     network = new_network(config, vocabulary)
     if start:
         inherit(network.state_dict(), start.network.state_dict())
+    elif not sees_positions(config, matches):
+        # These weights get no gradient, and would turn any positions given later into noise.
+        for layer in (network.node_input, network.opening_heads.own):
+            layer.weight.data[:, frame_columns()] = 0
     record = {
         "inherited_ids": {"players": len(old.players), "teams": len(old.teams)},
         "positions": sees_positions(config, matches),
