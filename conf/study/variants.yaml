@@ -5,7 +5,7 @@ events only: [model=sequence]
 GCN: [model=gnn]
 GAT: [model=gnn, model.frame.encoder=gat]
 GPS with attention: [model=gps]
-GPS with Mamba: [model=gps, model.frame.node_mixer=mamba]
+GPS with Mamba: [model=gps_mamba]
 no positions: [graph.positions=false]
 # Tokens and the encoder
 m 2: [model.frame.m=2]
