@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ class Tracker:
         uri, name = server or f"sqlite:///{home / 'mlflow.db'}", config.tracking.experiment
         try:
             # Two runs that start together would both create the store and the experiment.
-            with FileLock(home / "mlflow.lock"):
+            with nullcontext() if server else FileLock(home / "mlflow.lock"):
                 self.client = mlflow.MlflowClient(uri)
                 found = self.client.get_experiment_by_name(name)
                 files = None if server else (home / "mlartifacts").as_uri()
