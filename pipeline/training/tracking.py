@@ -30,22 +30,13 @@ class Tracker:
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         home, server = folder.resolve().parent, os.environ.get("MLFLOW_TRACKING_URI")
-        uri, name = server or f"sqlite:///{home / 'mlflow.db'}", config.tracking.experiment
+        uri = server or f"sqlite:///{home / 'mlflow.db'}"
         try:
             # Two runs that start together would both create the store and the experiment.
             with nullcontext() if server else FileLock(home / "mlflow.lock"):
                 self.client = mlflow.MlflowClient(uri)
-                found = self.client.get_experiment_by_name(name)
-                files = None if server else (home / "mlartifacts").as_uri()
-                experiment = (
-                    found.experiment_id if found else self.client.create_experiment(name, files)
-                )
-            if run_id is None or not self._knows(run_id):
-                self.run_id = self.client.create_run(experiment, run_name=folder.name).info.run_id
-                settings = [
-                    mlflow.entities.Param(k, str(v)[:5000]) for k, v in flatten(config).items()
-                ]
-                self.client.log_batch(self.run_id, params=settings)
+                if run_id is None or not self._knows(run_id):
+                    self.run_id = self._start(config, folder.name, None if server else home)
         except Exception as error:  # its stores raise their own kinds
             where = "MLFLOW_TRACKING_URI" if server else uri
             raise PitchMambaError(
@@ -71,6 +62,18 @@ class Tracker:
                 for name, figure in pictures.items():
                     self.client.log_figure(self.run_id, figure, f"plots/{name}.png")
                 self.client.set_terminated(self.run_id)
+
+    def _start(self, config: Config, run_name: str, home: Path | None) -> str:
+        """A new MLflow run. Without ``home``, the server decides where its files go."""
+        from mlflow.entities import Param
+
+        name, files = config.tracking.experiment, home and (home / "mlartifacts").as_uri()
+        found = self.client.get_experiment_by_name(name)
+        experiment = found.experiment_id if found else self.client.create_experiment(name, files)
+        run_id = self.client.create_run(experiment, run_name=run_name).info.run_id
+        settings = [Param(k, str(v)[:5000]) for k, v in flatten(config).items()]
+        self.client.log_batch(run_id, params=settings)
+        return run_id
 
     def _knows(self, run_id: str) -> bool:
         from mlflow import MlflowException

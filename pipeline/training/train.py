@@ -112,16 +112,16 @@ def _untrained(config: Config, split: Split, matches: Dataset, start: Run | None
     old = start.vocabulary if start else Vocabulary()
     pairs = (old.players, vocabulary.players), (old.teams, vocabulary.teams)
     vocabulary = Vocabulary(*(tuple(dict.fromkeys(known + new)) for known, new in pairs))
-    network = new_network(config, vocabulary)
+    network, positions = new_network(config, vocabulary), sees_positions(config, matches)
     if start:
         inherit(network.state_dict(), start.network.state_dict())
-    elif not sees_positions(config, matches):
+    elif not positions:
         # These weights get no gradient, and would turn any positions given later into noise.
         for layer in (network.node_input, network.opening_heads.own):
             layer.weight.data[:, frame_columns()] = 0
     record = {
         "inherited_ids": {"players": len(old.players), "teams": len(old.teams)},
-        "positions": sees_positions(config, matches),
+        "positions": positions,
         "learning_rate": shared_rate(config, start, matches),
     }
     return Run(config, vocabulary, network, split, record=record)
