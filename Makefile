@@ -16,6 +16,9 @@ help: ## List these targets
 	@echo 'Variables: DATA (a name or path), RUN (a run folder), ARGS (such as trainer.max_epochs=3)'
 
 $(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' || { \
+	  echo "pitchmamba needs Python 3.11 to 3.14, and $(PYTHON) is $$($(PYTHON) -V 2>&1)."; \
+	  echo "Name another, as in: make install PYTHON=python3.13"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -c constraints.txt -e '.[dev]'
 	touch $@

@@ -26,7 +26,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from pitchmamba.data import Dataset, load
-from pitchmamba.data.sources import find_sources
+from pitchmamba.data.sources import find
 from pitchmamba.pipeline import Live, Run, inspect, load_run, predict, replay
 from pitchmamba.pipeline.config import compose
 from pitchmamba.pipeline.graphs.batch import Featuriser
@@ -126,7 +126,7 @@ def ingest_against_socceraction(place: str) -> None:
     from socceraction.data.wyscout.loader import _convert_events
     from socceraction.spadl.wyscout import convert_to_actions
 
-    feeds: list[Any] = list(itertools.islice(find_sources(place)[0].feeds(), 12))
+    feeds: list[Any] = list(itertools.islice(find(place).sources[0].feeds(), 12))
     tables = [_convert_events(pd.DataFrame(orjson.loads(feed.events))) for feed in feeds]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -190,7 +190,7 @@ def live_and_notebook(run: Run, dataset: Dataset, folder: Path) -> None:
 
 def one_match(place: str, folder: Path) -> str:
     """The season's last match, in the same layout."""
-    source: Any = find_sources(place)[0]
+    source: Any = find(place).sources[0]
     sheet = max(orjson.loads(source.matches.read_bytes()), key=lambda match: match["dateutc"])
     events = next(feed for feed in source.feeds() if feed.game_id == str(sheet["wyId"])).events
     contents = events, orjson.dumps([sheet]), source.players.read_bytes(), source.teams.read_bytes()
@@ -214,7 +214,7 @@ def main() -> None:
         str(arguments.data / f"wyscout-{n}") if arguments.data else f"wyscout-{n}" for n in LEAGUES
     ]
     places = [
-        str(find_sources(place)[0].files[0])
+        str(find(place).sources[0].files[0])
         for place in places[: 5 if "all" in arguments.sizes else 1]
     ]
 

@@ -1,20 +1,14 @@
 """A set of matches in order of kick-off, read from the cache one at a time."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-from tqdm.auto import tqdm
 
 from pitchmamba.data import cache
 from pitchmamba.data.errors import PitchMambaError, unknown
-from pitchmamba.data.feed import Feed, Source
+from pitchmamba.data.feed import Feed, Reading, Source
 from pitchmamba.data.match import Match, MatchInfo
-
-# Starting worker processes costs about as much as converting this many matches.
-PARALLEL_FROM = 24
 
 
 @dataclass(frozen=True)
@@ -23,12 +17,26 @@ class Entry:
 
     info: MatchInfo
     source: Source
+    #: Its place among the source's feeds.
+    position: int
     stored: Path | Match
 
     def load(self) -> Match:
-        if isinstance(self.stored, Match):
-            return self.stored
-        return cache.read_match(self.stored, self.info)
+        match = cache.read_match(self.stored) if isinstance(self.stored, Path) else self.stored
+        return replace(match or self._converted_again(), info=self.info)
+
+    def _converted_again(self) -> Match:
+        """For a file of the cache that is lost or damaged. Its neighbours are mended too."""
+        assert isinstance(self.stored, Path)
+        if cache.source_folders([self.source]) != [self.stored.parent]:
+            raise PitchMambaError(f"{self.info.origin}: the file has changed since it was loaded.")
+        for position, feed in enumerate(self.source.feeds()):
+            entry = self.stored.with_name(str(position))
+            if not cache.read_match(entry) and (match := feed.convert()):
+                cache.write_match(entry, cache.packed(match))
+        match = cache.read_match(self.stored)
+        assert match is not None
+        return match
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,17 @@ class Dataset:
     names: tuple[str, ...] = ()
     #: Matches that are listed but have no actions.
     skipped: tuple[str, ...] = ()
+    #: The cause for each file, or copy of a match, that was given and not read.
+    left_out: dict[str, str] = field(default_factory=dict)
+    #: Every file that was read.
+    inputs: frozenset[Path] = frozenset()
+    #: Whose ids the user said that the tables hold.
+    provider: str | None = None
+
+    @classmethod
+    def of(cls, match: Match) -> "Dataset":
+        """One match that is already in memory, without its raw feed."""
+        return cls((Entry(match.info, Reading(iter, ((),)), 0, match),))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -85,81 +104,10 @@ class Dataset:
     def subset(self, entries: Iterable[Entry]) -> "Dataset":
         return replace(self, entries=tuple(entries))
 
-
-def ingest(sources: Sequence[Source], names: tuple[str, ...] = (), jobs: int = -1) -> Dataset:
-    """Convert whatever the cache lacks, on ``jobs`` processes or joblib's active back end."""
-    folders = [cache.source_folder(source) if source.files else None for source in sources]
-    entries: list[Entry] = []
-    skipped: list[str] = []
-    stale = []
-    for source, folder in zip(sources, folders, strict=True):
-        if folder and (index := cache.read_index(folder)):
-            entries += [Entry(info, source, path) for path, info in index[0].items()]
-            skipped += index[1]
-        else:
-            stale.append((source, folder))
-    for (source, folder), (stored, empty) in zip(stale, _convert(stale, jobs), strict=True):
-        entries += [Entry(info, source, place) for info, place in stored]
-        skipped += empty
-        if folder:
-            cache.write_index(folder, [p for _, p in stored if isinstance(p, Path)], empty)
-
-    dataset = Dataset(tuple(sorted(entries, key=_kickoff_order)), names, tuple(skipped))
-    if not entries:
-        raise PitchMambaError(f"{dataset.label}: no match has any actions.")
-    seen: dict[str, MatchInfo] = {}
-    for info in dataset.infos:
-        if (first := seen.setdefault(info.key, info)) is not info:
-            raise PitchMambaError(
-                f"{info.origin}: match {info.game_id} is given twice, also in {first.origin}."
-            )
-    return dataset
-
-
-_Converted = tuple[list[tuple[MatchInfo, Path | Match]], list[str]]
-
-
-def _convert(stale: list[tuple[Source, Path | None]], jobs: int) -> list[_Converted]:
-    """For each source, its stored matches and the ids of those without actions."""
-    if not stale:
-        return []
-    from joblib import Parallel, delayed
-
-    results: list[_Converted] = [([], []) for _ in stale]
-
-    def tasks() -> Iterator[tuple[int, Feed, Path | None]]:
-        for number, (source, folder) in enumerate(stale):
-            for position, feed in enumerate(source.feeds()):
-                entry = folder and folder / str(position)
-                if entry and entry.is_dir():
-                    results[number][0].append((cache.read_info(entry), entry))
-                else:
-                    yield number, feed, entry
-
-    todo = tasks()
-    first = list(islice(todo, PARALLEL_FROM))
-    parallel = Parallel(jobs if len(first) == PARALLEL_FROM else 1, return_as="generator")
-    done = parallel(delayed(_convert_feed)(*task) for task in chain(first, todo))
-    for number, entry, game_id, match in tqdm(
-        done, desc="Converting", unit=" matches", delay=1, disable=None
-    ):
-        if match is None:
-            results[number][1].append(game_id)
-            continue
-        # Written here, since a cluster's workers need not share this machine's cache.
-        if entry:
-            cache.write_match(entry, match)
-        results[number][0].append((match.info, entry or match))
-    return results
-
-
-def _convert_feed(
-    number: int, feed: Feed, entry: Path | None
-) -> tuple[int, Path | None, str, Match | None]:
-    return number, entry, feed.game_id, feed.convert()
-
-
-def _kickoff_order(entry: Entry) -> tuple[str, int, str, str]:
-    info = entry.info
-    digits = len(info.game_id) if info.game_id.isdecimal() else 2**31  # numbers sort as numbers
-    return info.kickoff or "", digits, info.game_id, info.provider
+    def with_feeds(self) -> Iterator[tuple[Match, Feed]]:
+        """Each match with its raw feed, source by source."""
+        for source in {id(entry.source): entry.source for entry in self.entries}.values():
+            wanted = {entry.position: entry for entry in self.entries if entry.source is source}
+            for position, feed in zip(range(max(wanted) + 1), source.feeds(), strict=False):
+                if position in wanted:
+                    yield wanted[position].load(), feed

@@ -1,41 +1,80 @@
 """From what a user names (a file, a folder, a public data set, a frame) to a ``Dataset``."""
 
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pitchmamba.data import downloads
-from pitchmamba.data.dataset import Dataset, ingest
+from pitchmamba.data import account, downloads
+from pitchmamba.data.dataset import Dataset
 from pitchmamba.data.errors import PitchMambaError
-from pitchmamba.data.feed import Source
-from pitchmamba.data.files import check_file, read_json
-from pitchmamba.data.providers import loose_files, spadl_tables, statsbomb, wyscout
-from pitchmamba.data.providers.kloppy_events import KloppyFeed
-from pitchmamba.data.providers.tracking import Alignment, TrackedSource
+from pitchmamba.data.feed import Frame, Reading, Source
+from pitchmamba.data.files import File
+from pitchmamba.data.finding.kinds import Kind
+from pitchmamba.data.finding.manifest import Stated, read_manifest
+from pitchmamba.data.finding.shelf import Shelf, likeliest, numbers
+from pitchmamba.data.ingest import ingest
+from pitchmamba.data.providers import (
+    datafactory,
+    impect,
+    kloppy_events,
+    metrica,
+    opta_files,
+    skillcorner,
+    spadl_tables,
+    sportec,
+    statsbomb,
+    statsbombpy,
+    wyscout,
+)
 from pitchmamba.data.simulator import League
+from pitchmamba.data.tracking import formats
+from pitchmamba.data.tracking.join import Alignment, TrackedSource
 
 DEMO = "demo"
-#: Each returns the sources at a path, or none if the path is not in its layout.
-_FINDERS = (
-    loose_files.find_manifest,
-    wyscout.find,
-    statsbomb.find,
-    loose_files.find,
-    spadl_tables.find,
+_PROVIDERS = (
+    *(wyscout, statsbomb, statsbombpy, opta_files, sportec),
+    *(metrica, impect, skillcorner, datafactory, spadl_tables),
+)
+_ACCEPTED = (
+    "It reads the events of Wyscout, StatsBomb and statsbombpy, Opta (F24, MA3), WhoScored, "
+    "Sportec, Metrica, Impect, SkillCorner and Datafactory as they are published, and SPADL tables."
 )
 
 
-def load(data: Any, jobs: int = -1) -> Dataset:
+@dataclass
+class Found:
+    """Where the raw feeds are, and what else was given."""
+
+    sources: list[Source] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    without_events: list[str] = field(default_factory=list)
+    inputs: frozenset[Path] = frozenset()
+
+
+def load(data: Any, jobs: int = -1, provider: str | None = None) -> Dataset:
     """Load a name, a path, a pandas or polars frame, a kloppy event data set, or a list of them.
 
     Matches that are not yet in the cache are converted on ``jobs`` processes; −1 is every core.
+    ``provider`` says whose ids the SPADL tables hold, and so that they share them.
     """
     if isinstance(data, Dataset):
         return data
-    parts = list(data) if isinstance(data, list | tuple) else [data]
-    sources = [source for part in parts for source in find_sources(part)]
-    named = all(isinstance(part, str | os.PathLike) for part in parts)
-    return ingest(sources, tuple(map(_name, parts)) if named else (), jobs)
+    dataset, refusals = _load(data, jobs, provider, go_on=False)
+    if refusals:
+        raise refusals[0]
+    if not len(dataset):
+        raise PitchMambaError(f"{dataset.label}: no match has any actions.")
+    account.log_summary(dataset)
+    return dataset
+
+
+def check(data: Any, jobs: int = -1, provider: str | None = None) -> account.Account:
+    """The whole account of each match, which goes on past those that ``load`` would refuse."""
+    if isinstance(data, Dataset):
+        return account.Account(data, [])
+    dataset, refusals = _load(data, jobs, provider, go_on=True)
+    return account.Account(dataset, [str(refusal) for refusal in refusals])
 
 
 def with_tracking(
@@ -45,53 +84,128 @@ def with_tracking(
     home_attacks_right: dict[int, bool] | None = None,
 ) -> Source:
     """Pair one match's events with a kloppy tracking data set, for ``load``. Settings are by period."""
-    if len(sources := find_sources(events)) != 1:
+    if len(sources := find(events).sources) != 1:
         raise PitchMambaError(
             f"{events}: holds {len(sources)} matches, expected the tracked one alone."
         )
     return TrackedSource(sources[0], tracking, Alignment(offset_s or {}, home_attacks_right or {}))
 
 
+def _load(
+    data: Any, jobs: int, provider: str | None, go_on: bool
+) -> tuple[Dataset, list[PitchMambaError]]:
+    parts, found = _parts(data), find(data)
+    sources = [
+        Stated(s, provider=provider.lower())
+        if provider and getattr(s, "read", None) is spadl_tables.read
+        else s
+        for s in found.sources
+    ]
+    result = ingest(sources, jobs, go_on)
+    named = all(isinstance(part, str | os.PathLike) for part in parts)
+    dataset = Dataset(
+        tuple(result.entries),
+        tuple(map(_name, parts)) if named else (),
+        (*found.without_events, *result.skipped),
+        found.left_out | result.copies,
+        found.inputs,
+        provider,
+    )
+    return dataset, result.refusals
+
+
+def _parts(data: Any) -> list[Any]:
+    return list(data) if isinstance(data, list | tuple) else [data]
+
+
 def _name(part: str | os.PathLike[str]) -> str:
     path = Path(part).expanduser()
-    return str(path.resolve()) if path.exists() else str(part)
+    return (
+        str(path.absolute() if path.is_symlink() else path.resolve())
+        if path.exists()
+        else str(part)
+    )
 
 
-def find_sources(part: Any) -> list[Source]:
-    """Where the raw feeds are, without converting them."""
-    if hasattr(part, "feeds"):
-        return [part]
-    if type(part).__name__ == "EventDataset":
-        first = next(iter(part.events), None)
-        return [
-            KloppyFeed(str(part.metadata.game_id or f"from-event-{first and first.event_id}"), part)
-        ]
-    if type(part).__name__ in ("DataFrame", "LazyFrame"):
-        return [spadl_tables.TableSource(part)]
-    if not isinstance(part, str | os.PathLike):
-        raise PitchMambaError(
-            f"Cannot load a {type(part).__name__}. Give a name, a path, a data frame or kloppy "
-            "events; pair tracking with its events by with_tracking."
-        )
-    path = Path(part).expanduser()
-    if not path.exists() and part == DEMO:
-        return [League()]
-    if not (found := path if path.exists() else downloads.download(str(part))):
-        raise PitchMambaError(
-            f"{part}: no such file or folder, and not one of the names "
-            f"{', '.join([DEMO, *downloads.NAMES])}."
-        )
-    if found.is_file():
-        check_file(found)
-    sources = _at(found) or [
-        source for child in sorted(found.glob("[!.]*/")) for source in _at(child)
+def find(data: Any) -> Found:
+    sources: list[Source] = []
+    given: list[Frame | Path] = []
+    for part in _parts(data):
+        if hasattr(part, "feeds"):
+            sources.append(part)
+        elif type(part).__name__ == "EventDataset":
+            sources.append(Reading(kloppy_events.read, (part,)))
+        elif type(part).__name__ in ("DataFrame", "LazyFrame"):
+            given.append(Frame(part))
+        elif not isinstance(part, str | os.PathLike):
+            raise PitchMambaError(
+                f"Cannot load a {type(part).__name__}. Give a name, a path, a data frame or kloppy "
+                "events; pair tracking with its events by with_tracking."
+            )
+        elif (path := Path(part).expanduser()).exists():
+            given.append(path)
+        elif part == DEMO:
+            sources.append(League())
+        elif downloaded := downloads.download(str(part)):
+            given.append(downloaded)
+        else:
+            raise PitchMambaError(
+                f"{part}: no such file or folder, and not one of the names "
+                f"{', '.join([DEMO, *downloads.NAMES])}."
+            )
+    shelf = Shelf(given)
+    manifests = shelf.take(Kind.MANIFEST)
+    manifests += [
+        f
+        for f in shelf.items
+        if f.place in given and f.name.suffix in (".yaml", ".yml") and f not in manifests
     ]
-    if not sources:
-        if found.suffix == ".json":
-            read_json(found)  # a damaged file has a more useful message
-        raise PitchMambaError(f"{part}: holds no match data in a layout that pitchmamba reads.")
+    shelf.used.update(manifests)
+    for manifest in manifests:
+        assert isinstance(manifest, File)
+        sources += read_manifest(manifest, _event_sources, shelf.used)
+    sources += _with_tracking(shelf, _event_sources(shelf))
+    _check_named(shelf, bool(sources))
+    inputs = frozenset(item.path for item in shelf.used if isinstance(item, File))
+    return Found(sources, shelf.left_out(), shelf.without_events, inputs)
+
+
+def _event_sources(shelf: Shelf) -> list[Source]:
+    return [source for provider in _PROVIDERS for source in provider.find(shelf)]
+
+
+def _with_tracking(shelf: Shelf, sources: list[Source]) -> list[Source]:
+    tracking = list(formats.find(shelf))
+    for files in tracking:
+        main = files.paths[0]
+        events = {s.files[0]: n for n, s in enumerate(sources) if s.files}
+        alike = [
+            f for f in events if numbers(f) == numbers(main) or len(events) == len(tracking) == 1
+        ]
+        owners = [events[file] for file in likeliest(main, list(alike))]  # type: ignore[index]
+        if len(owners) == 1 and not isinstance(sources[owners[0]], TrackedSource):
+            sources[owners[0]] = TrackedSource(sources[owners[0]], files)
+        else:
+            shelf.used -= set(files.paths[:1])
+            shelf.causes[main] = (
+                "tracking that needs its match's events, beside it or in a manifest"
+            )
     return sources
 
 
-def _at(path: Path) -> list[Source]:
-    return next((sources for find in _FINDERS if (sources := find(path))), [])
+def _check_named(shelf: Shelf, any_sources: bool) -> None:
+    """A file that the user has named must be of use, and a folder must hold something."""
+    for item in shelf.items:
+        if item not in shelf.used and (item in shelf.given or item.place in shelf.given):
+            if shelf.kind(item) is None and item not in shelf.causes:
+                spadl_tables.explain(item)
+            cause = shelf.left_out()[str(item)]
+            raise PitchMambaError(
+                f"{item}: {cause}." + f" {_ACCEPTED}" * (cause == "not match data")
+            )
+    if not any_sources:
+        causes = [f"{Path(file).name} is {cause}" for file, cause in shelf.left_out().items()]
+        among = f" ({'; '.join(causes[:3])}{'; …' * (len(causes) > 3)})" if causes else ""
+        raise PitchMambaError(
+            f"{', '.join(map(str, shelf.given))}: holds no match data{among}. {_ACCEPTED}"
+        )

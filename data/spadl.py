@@ -1,4 +1,6 @@
-"""SPADL's pitch and vocabularies, in socceraction's order, without its slow import."""
+"""SPADL's pitch and vocabularies, in socceraction's order."""
+
+import polars as pl
 
 LENGTH_M, WIDTH_M = 105.0, 68.0
 PLACES = ("start_x", "start_y", "end_x", "end_y")
@@ -52,3 +54,33 @@ RESTARTS = SET_PIECE_PASSES + type_ids("shot_penalty", "shot_freekick")
 # socceraction reads a goal kick's result and a clearance's end off the next action.
 GOAL_KICK, CLEARANCE = type_ids("goalkick", "clearance")
 NO_TYPE = TYPES.index("non_action")
+KEEPER_SAVE = TYPES.index("keeper_save")
+GOALKEEPER = ROLES.index("goalkeeper")
+
+_ROLE_WORDS = {
+    "goalkeeper": 1,
+    "back": 2,
+    "defender": 2,
+    "midfield": 3,
+    "wing": 4,
+    "forward": 4,
+    "striker": 4,
+    "attacker": 4,
+}
+
+
+def role_id(position: object) -> int:
+    """From a position in English. The last word that names a role wins: a wing back defends."""
+    name = str(position or "").lower()
+    found = ((name.rfind(word), role) for word, role in _ROLE_WORDS.items() if word in name)
+    return max(found, default=(0, 0))[1]
+
+
+def is_type(*names: str) -> pl.Expr:
+    return pl.col("type_id").is_in(type_ids(*names))
+
+
+def turned(rows: pl.Expr, *names: str) -> list[pl.Expr]:
+    """These x and y columns, seen from the other end of the pitch in the given rows."""
+    sizes = {name: LENGTH_M if name.endswith("x") else WIDTH_M for name in names}
+    return [pl.when(rows).then(size - pl.col(c)).otherwise(c).alias(c) for c, size in sizes.items()]

@@ -24,7 +24,10 @@ def compiled(function: _Function) -> _Function:
     includes a checksum of the whole folder, whose code may be compiled into it.
     """
     function.__qualname__ += f"_{_checksum(Path(inspect.getfile(function)).parent):x}"
-    return cast(_Function, _njit(cache=True, nogil=True, **_OPTIONS)(function))
+    try:
+        return cast(_Function, _njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the package nor the user's home can be written to
+        return cast(_Function, _njit(nogil=True, **_OPTIONS)(function))
 
 
 def inner(function: _Function) -> _Function:

@@ -2,12 +2,18 @@
 
 import argparse
 import logging
+import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pitchmamba.data import Dataset
 
 Arguments = argparse.Namespace
-LEAK, BAD_INPUT, INTERRUPTED = 1, 2, 130
+LEAK, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 
 _DATA = "a file, a folder in a provider's layout, or a name such as demo or wyscout-england"
 _RUN = 'a run folder, or "pretrained"'
@@ -25,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pitchmamba").setLevel(logging.INFO)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     try:
         return arguments.command(arguments) or 0
     except BrokenPipeError:
@@ -32,9 +40,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (PitchMambaError, OSError) as error:
         print(f"pitchmamba: {error}", file=sys.stderr)
         return BAD_INPUT
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if (status := getattr(stop, "code", INTERRUPTED)) not in (INTERRUPTED, TERMINATED):
+            raise
         print("pitchmamba: interrupted. The same command resumes a run.", file=sys.stderr)
-        return INTERRUPTED
+        return status
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -92,6 +102,10 @@ def _parser() -> argparse.ArgumentParser:
         "--moments", type=int, default=6, help="at how many actions in each (default: 6)"
     )
     audit.add_argument("--seed", type=int, default=0, help="picks other matches and moments")
+
+    sub = add(_check)
+    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    sub.add_argument("--out", type=Path, metavar="FILE", help="also write one row a match, as .csv")
 
     sub = add(_simulate)
     sub.add_argument(
@@ -179,7 +193,36 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--out", type=Path, default=Path("runs/study"), metavar="FOLDER", help="default: runs/study"
     )
+    for name in ("train", "predict", "evaluate", "audit", "check", "inspect", "ratings", "replay"):
+        commands.choices[name].add_argument(
+            "--provider", metavar="NAME", help="whose ids the SPADL tables hold, if they do not say"
+        )
     return parser
+
+
+def _data(arguments: Arguments, given: list[str] | None = None) -> "Dataset | None":
+    """None if the command names none, and so means the run's own."""
+    from pitchmamba.data import load
+
+    given = given or arguments.data
+    return load(given, provider=arguments.provider) if given else None
+
+
+def _check(arguments: Arguments) -> int:
+    """Give the account of each match: what was read, repaired and left out. Needs no model."""
+    from pitchmamba.data import check
+    from pitchmamba.data.files import atomically, write_csv
+    from pitchmamba.data.outputs import check_output
+
+    account = check(arguments.data, provider=arguments.provider)
+    if arguments.out:
+        check_output(arguments.out, account.dataset)
+        with atomically(arguments.out) as scratch:
+            write_csv(account.table, scratch)
+    print(account)
+    for refusal in account.refusals[:1]:
+        print(f"pitchmamba: {refusal}", file=sys.stderr)
+    return BAD_INPUT if account.refusals else 0
 
 
 def _train(arguments: Arguments) -> None:
@@ -192,7 +235,8 @@ def _train(arguments: Arguments) -> None:
     data = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     if not data:
         raise PitchMambaError(f"DATA is missing: give {_DATA}.")
-    run = train(data, arguments.out, [word for word in arguments.words if word not in data])
+    overrides = [word for word in arguments.words if word not in data]
+    run = train(_data(arguments, data) if arguments.provider else data, arguments.out, overrides)
     if run.folder and (run.folder / "metrics.json").exists():
         print(
             f"{summary(read_json(run.folder / 'metrics.json'))}\n\nReport: "
@@ -204,18 +248,17 @@ def _train(arguments: Arguments) -> None:
 
 def _predict(arguments: Arguments) -> None:
     """Write one row of predictions for each action."""
-    from pitchmamba.data import PitchMambaError, load
+    from pitchmamba.data import PitchMambaError
+    from pitchmamba.data.outputs import check_output
     from pitchmamba.pipeline.inference.table import match_tables, write_tables
     from pitchmamba.pipeline.run import load_run
 
     out = arguments.out
     if out.suffix.lower() not in (".parquet", ".csv"):
         raise PitchMambaError(f"{out}: expected a name that ends in .parquet or .csv.")
-    run, dataset = load_run(arguments.run), load(arguments.data)
-    if out.exists() and any(
-        out.samefile(file) for entry in dataset.entries for file in entry.source.files
-    ):
-        raise PitchMambaError(f"{out}: this is one of the data's own files. Choose another name.")
+    run = load_run(arguments.run)
+    dataset = run.data_or(_data(arguments))
+    check_output(out, dataset)
     rows = write_tables(match_tables(run, dataset, arguments.level), out)
     print(f"Wrote {rows:,} actions of {len(dataset)} matches to {out}")
 
@@ -232,7 +275,7 @@ def _evaluate(arguments: Arguments) -> int:
         "trees": arguments.trees,
         "out": arguments.out,
     }
-    result = evaluate(run, arguments.data or None, **options)
+    result = evaluate(run, _data(arguments), **options)
     print(summary(result))
     verdict = Audit(**result["audit"] or {})
     if result["audit"]:
@@ -246,7 +289,7 @@ def _audit(arguments: Arguments) -> int:
     from pitchmamba.pipeline import audit
 
     result = audit(
-        arguments.run, arguments.data or None, arguments.matches, arguments.moments, arguments.seed
+        arguments.run, _data(arguments), arguments.matches, arguments.moments, arguments.seed
     )
     print(result)
     return 0 if result.passed else LEAK
@@ -270,7 +313,7 @@ def _inspect(arguments: Arguments) -> None:
         raise PitchMambaError(
             f"{arguments.out}: expected .html for a match, or .png or .gif with --possession."
         )
-    match = inspect(arguments.run, arguments.data, arguments.match)
+    match = inspect(arguments.run, _data(arguments), arguments.match)
     match.write_html(arguments.out) if whole else match.export(arguments.possession, arguments.out)
     print(f"Wrote {match.match.info.title} to {arguments.out}")
 
@@ -284,7 +327,7 @@ def _ratings(arguments: Arguments) -> None:
     if a.out.suffix.lower() != ".csv":
         raise PitchMambaError(f"{a.out}: expected a name that ends in .csv.")
     print(
-        f"Wrote {ratings(a.run, a.data or None, a.by, a.folds, a.min_minutes, a.out).height} "
+        f"Wrote {ratings(a.run, _data(a), a.by, a.folds, a.min_minutes, a.out).height} "
         f"rows to {a.out}"
     )
 
@@ -307,7 +350,7 @@ def _replay(arguments: Arguments) -> None:
     from pitchmamba.data import load
     from pitchmamba.pipeline.live.replay import replay
 
-    dataset = load(arguments.data)
+    dataset = load(arguments.data, provider=arguments.provider)
     for match in [dataset.match(arguments.match)] if arguments.match else dataset:
         sys.stdout.buffer.writelines(orjson.dumps(message) + b"\n" for message in replay(match))
 

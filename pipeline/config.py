@@ -120,13 +120,36 @@ def compose(overrides: Sequence[str] = (), base: Config | None = None) -> Config
             hint = f"Did you mean {' or '.join(near)}?" if near else "Overrides read key=value."
             raise PitchMambaError(f"{key}: there is no such setting. {hint}")
     try:
-        values = resolve([*inherited, *overrides])
-    except (HydraException, OmegaConfBaseException) as error:
+        values = resolve([*inherited, *map(_quoted, overrides)])
+    except (HydraException, OmegaConfBaseException, RecursionError) as error:
         cause = " ".join(str(error).split("Config search path")[0].split())
         raise PitchMambaError(f"{' '.join(overrides)}: {cause}") from error
     config = from_dict(Config, values)
     _check(config)
     return config
+
+
+def _quoted(override: str) -> str:
+    """Paths and names are text, whatever characters Hydra's grammar would take for its own."""
+    key, _, value = override.partition("=")
+    if not re.fullmatch(
+        r"init|tracking\.experiment|split\.\w+_(matches|competitions)", key.lstrip("+")
+    ):
+        return override
+
+    def text(word: str) -> str:
+        if word in ("null", "") or (word[0] in "'\"" and word[-1] == word[0]):
+            return word
+        return QuotedString(word, Quote.single).with_quotes()
+
+    from hydra.core.override_parser.types import Quote, QuotedString
+
+    if not key.endswith(("_matches", "_competitions")):
+        return f"{key}={text(value)}"
+    words = re.findall(
+        r"""\s*('[^']*'|"[^"]*"|[^,]+?)\s*(?:,|$)""", value.removeprefix("[").removesuffix("]")
+    )
+    return f"{key}=[{','.join(map(text, words))}]"
 
 
 def from_dict(kind: Any, values: Any, key: str = "") -> Any:

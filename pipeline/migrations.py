@@ -1,17 +1,22 @@
 """Brings what earlier releases stored up to today's format, in memory. Their files are left alone.
 
 Version 2 appended columns to the node features, and made ``fine_tuning_rate`` automatic.
+Version 3 added the weights' checksum and each match's space of ids, and moved Wyscout's saves.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import polars as pl
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pitchmamba.data import Match, spadl
 from pitchmamba.pipeline.graphs.layout import NODE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 V1_NODE_FEATURES = 64
 _V1_FINE_TUNING_RATE = 0.003
 _READS_NODES = ("node_input.weight", "opening_heads.own.weight")
@@ -23,6 +28,22 @@ def upgraded_settings(settings: dict[str, Any], version: int) -> dict[str, Any]:
         not settings["init"] and settings["trainer"]["fine_tuning_rate"] == _V1_FINE_TUNING_RATE
     )
     return _with_rate(settings, None) if version == 1 and unused else settings
+
+
+def upgraded_member(member: dict[str, Any]) -> dict[str, Any]:
+    return {"id_space": member["key"].partition(":")[0]} | member
+
+
+def as_trained(version: int) -> Callable[[Match], Match] | None:
+    return _with_saves_as_logged if version < 3 else None
+
+
+def _with_saves_as_logged(match: Match) -> Match:
+    """Those weights learned saves at the place of the shot."""
+    moved = spadl.is_type("keeper_save") & pl.col("logged_x").is_not_null()
+    columns = (f"{point}_{axis}" for point in ("start", "end", "known_end") for axis in "xy")
+    back = (pl.when(moved).then(f"logged_{c[-1]}").otherwise(c).alias(c) for c in columns)
+    return replace(match, actions=match.actions.with_columns(back))
 
 
 def settings_as_of(settings: dict[str, Any], version: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ import safetensors.torch
 import torch
 
 from pitchmamba.data import Dataset, Match, PitchMambaError, load
-from pitchmamba.data.files import atomically, check_file, expecting, read_json
+from pitchmamba.data.files import File, atomically, expecting, read_json
 from pitchmamba.models.network import Network
 from pitchmamba.pipeline.config import Config, from_dict
 from pitchmamba.pipeline.graphs.batch import Batch, Featuriser, to_device
@@ -24,7 +24,13 @@ from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
 from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.calibration import Calibration
-from pitchmamba.pipeline.migrations import FORMAT_VERSION, upgraded_settings, upgraded_weights
+from pitchmamba.pipeline.migrations import (
+    FORMAT_VERSION,
+    as_trained,
+    upgraded_member,
+    upgraded_settings,
+    upgraded_weights,
+)
 from pitchmamba.pipeline.training.split import NEW, TEST, Member, Split
 
 PRETRAINED = "pretrained"
@@ -43,6 +49,8 @@ class Run:
     #: How it was trained: the data's names, the losses by epoch, the kernel and the precision.
     record: dict[str, Any] = field(default_factory=dict)
     folder: Path | None = None
+    #: The format that it was stored in.
+    version: int = FORMAT_VERSION
 
     def __repr__(self) -> str:
         return f"Run({self.name})"
@@ -68,9 +76,10 @@ class Run:
         """Load ``data``, or if that is None, what the run was trained on."""
         if data is None and (not self.record["data"] or self.is_shipped):
             raise PitchMambaError(f"{self.name}: its data is not at hand, so name the data to use.")
-        return load(self.record["data"] if data is None else data)
+        given = (self.record["data"], -1, self.record.get("provider")) if data is None else (data,)
+        return self.split.with_known_ids(load(*given))
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """Tells these weights from any others."""
         return hashlib.sha256(self._weights()).hexdigest()
@@ -80,7 +89,9 @@ class Run:
 
     @cached_property
     def featuriser(self) -> Featuriser:
-        return Featuriser(self.config.graph, self.config.model.frame, self.vocabulary)
+        return Featuriser(
+            self.config.graph, self.config.model.frame, self.vocabulary, as_trained(self.version)
+        )
 
     def batch(self, match: Match) -> Batch:
         """One whole match, as it is predicted."""
@@ -104,7 +115,11 @@ class Run:
             "calibration": self.calibration,
             "split": self.split,
         }
-        document = {"format_version": FORMAT_VERSION, "record": self.record}
+        document = {
+            "format_version": FORMAT_VERSION,
+            "record": self.record,
+            "weights_sha256": self.digest,
+        }
         document |= {name: dataclasses.asdict(part) for name, part in parts.items()}  # type: ignore[call-overload]
         with atomically(folder / "run.json") as scratch:
             scratch.write_bytes(orjson.dumps(document | {"baselines": self.baselines}))
@@ -133,16 +148,27 @@ def load_run(run: Run | str | os.PathLike[str]) -> Run:
             )
         config = from_dict(Config, upgraded_settings(document["config"], version))
         vocabulary = Vocabulary(**{k: tuple(v) for k, v in document["vocabulary"].items()})
-        split = Split(**{k: tuple(Member(**m) for m in v) for k, v in document["split"].items()})
+        split = Split(
+            **{
+                k: tuple(Member(**upgraded_member(m)) for m in v)
+                for k, v in document["split"].items()
+            }
+        )
         rest = Calibration(**document["calibration"]), document["baselines"], document["record"]
+        checksum = document["weights_sha256"] if version >= 3 else None
     network = new_network(config, vocabulary)
-    check_file(weights)
+    content = File(weights).read()
+    if checksum not in (None, hashlib.sha256(content).hexdigest()):
+        raise PitchMambaError(
+            f"{weights}: truncated, damaged or not this run's, since its checksum is not the one "
+            "in run.json."
+        )
     try:
-        network.load_state_dict(upgraded_weights(safetensors.torch.load(weights.read_bytes())))
+        network.load_state_dict(upgraded_weights(safetensors.torch.load(content)))
     except (safetensors.SafetensorError, RuntimeError) as error:
         raise PitchMambaError(f"{weights}: truncated, or not this run's weights.") from error
     network.to(pick_device()).eval().requires_grad_(False)
-    return Run(config, vocabulary, network, split, *rest, folder)
+    return Run(config, vocabulary, network, split, *rest, folder, version)
 
 
 def new_network(config: Config, vocabulary: Vocabulary) -> Network:

@@ -94,3 +94,15 @@ def live_table(live, messages):
         infer_schema_length=None,
     )
     return table.with_columns(pl.col(pl.Float64).cast(pl.Float32))
+
+
+def most_on_the_pitch(match):
+    """Of one team at any action. Each actor must be among them."""
+    playing = set(match.players.filter("starter")["team_id", "player_id"].rows())
+    changes, most = match.changes.rows_by_key("action_id"), 0
+    for action, actor in enumerate(match.actions["team_id", "player_id"].rows()):
+        for team, leaves, enters in changes.get(action, ()):
+            playing = (playing - {(team, leaves)} | {(team, enters)}) - {(team, None)}
+        assert actor in playing or actor[1] is None
+        most = max(most, sum(team == actor[0] for team, _ in playing))
+    return most

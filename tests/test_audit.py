@@ -10,7 +10,9 @@ import pytest
 from support import QUICK, SAMPLES, edited
 
 from pitchmamba.data import build, spadl
-from pitchmamba.data.providers import tracking, wyscout
+from pitchmamba.data.providers import wyscout_actions
+from pitchmamba.data.sense import direction, line_ups
+from pitchmamba.data.tracking import join as tracking
 from pitchmamba.models.temporal import Temporal
 from pitchmamba.pipeline import audit, feature, train
 from pitchmamba.pipeline.cli import main
@@ -70,9 +72,9 @@ def inserted_dribbles(patch):
             type_id=pl.lit(spadl.TYPES.index("dribble"), pl.Int64),
             original_event_id=pl.lit(None, pl.String),
         )
-        return pl.concat([result[0], dribbles]), result[1]
+        return pl.concat([result[0], dribbles], how="vertical_relaxed"), *result[1:]
 
-    after(patch, wyscout, "to_actions", leak)
+    after(patch, wyscout_actions, "to_actions", leak)
     return "inserted"
 
 
@@ -112,9 +114,9 @@ def offside_from_the_next_event(patch):
 def substitutions_ahead_of_time(patch):
     after(
         patch,
-        build,
-        "_place_changes",
-        lambda changes, *_: changes.with_columns(pl.col("action_id") - 30),
+        line_ups,
+        "placed_changes",
+        lambda changes, *_: changes.with_columns((pl.col("action_id") - 30).clip(0)),
     )
     return "changes when the feed is cut"
 
@@ -155,6 +157,17 @@ def test_a_leak_in_the_pipeline_is_caught(plant, run, empty_cache, monkeypatch):
     result = audit(run, matches=3)
     assert_caught(result, named)
     assert re.match(r"Match \d+, action \d+: ", result.findings[0])
+
+
+def test_a_direction_that_later_events_decide_is_caught(run, empty_cache, monkeypatch):
+    def by_the_last_sign(signs, prior):
+        return np.append(prior, signs[signs != 0])[-1] * (-1) ** len(signs), np.zeros(
+            len(signs), bool
+        )
+
+    monkeypatch.setattr(direction, "_settled", by_the_last_sign)
+    monkeypatch.setattr(direction, "direction_doubts", lambda *_: [])
+    assert_caught(audit(run, SAMPLES / "datafactory_events.json"), "opening changes")
 
 
 def centred_smoothing(patch):

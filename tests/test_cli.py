@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -71,7 +72,9 @@ def assert_refused(result, *words):
 def test_a_bad_file(cli, folders, tmp_path, empty_cache, name, damage, cause):
     folder = shutil.copytree(folders["wyscout"], tmp_path / "data")
     (folder / name).unlink() if damage is None else (folder / name).write_bytes(damage)
-    assert_refused(cli("train", folder, "--out", tmp_path / "run"), name, cause)
+    assert_refused(
+        cli("train", folder, "--out", tmp_path / "run"), name if damage is not None else "", cause
+    )
     assert not (tmp_path / "run").exists()
     assert not list(empty_cache.rglob("index.json"))
 
@@ -125,3 +128,101 @@ def test_other_bad_input(cli, run, folders, tmp_path):
     (broken / "run.json").write_text('{"format_version": 99}')
     assert_refused(cli("evaluate", broken), "version 99", "Upgrade")
     assert not out.exists()
+
+
+def test_no_command_writes_over_match_data_or_a_run(cli, run, folders, tmp_path):
+    folder = shutil.copytree(folders["spadl"], tmp_path / "data")
+    (folder / "players.csv").write_text("player_id,player_name\n101,Ann\n")
+    (folder / "link.csv").symlink_to(folder / "actions.csv")
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    for name in ("actions.csv", "players.csv", "link.csv"):
+        for command in (["predict", run.folder], ["ratings", run.folder], ["check"]):
+            assert_refused(
+                cli(*command, folder / "actions.csv", "--out", folder / name),
+                name,
+                "not written over",
+            )
+    assert_refused(cli("ratings", run.folder, "--out", folder / "actions.csv"), "holds match data")
+    assert_refused(cli("check", folder, "--out", run.folder / "run.json"), "part of a run")
+    assert before == {file: file.read_bytes() for file in folder.iterdir()}
+    for _ in range(2):  # its own output is fair game, and is no data
+        assert cli("predict", run.folder, folder, "--out", folder / "predictions.csv")[0] == 0
+
+
+def test_a_users_own_unfinished_folder_is_kept(cli, folders, tmp_path):
+    (tmp_path / "unfinished").mkdir()
+    (tmp_path / "unfinished" / "thesis.tex").write_text("x")
+    assert_refused(cli("train", folders["wyscout"], "--out", tmp_path), "already exists")
+    assert (tmp_path / "unfinished" / "thesis.tex").exists()
+
+
+def test_weights_that_are_partly_zeroed_are_refused(cli, run, folders, tmp_path):
+    weights = shutil.copytree(run.folder, tmp_path / "run") / "weights.safetensors"
+    content = weights.read_bytes()
+    weights.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    assert_refused(
+        cli("predict", weights.parent, folders["spadl"], "--out", tmp_path / "p.csv"), "checksum"
+    )
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
+def test_a_signal_during_an_epoch_and_then_a_cut_checkpoint(
+    cli, folders, tmp_path, monkeypatch, sent, status
+):
+    from pitchmamba.pipeline.training.fit import Learner
+
+    def signalled(learner, *_):
+        if learner.current_epoch == 1:
+            signal.raise_signal(sent)
+
+    command = "train", folders["wyscout"], "--out", tmp_path / "run", *QUICK
+    monkeypatch.setattr(Learner, "on_train_batch_start", signalled)
+    result = cli(*command)
+    assert (result[0], "same command resumes" in result[2]) == (status, True)
+    (checkpoint,) = tmp_path.rglob("*.ckpt")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-999])
+    assert_refused(cli(*command), "fit.ckpt", "cut short")
+
+
+@pytest.mark.parametrize(
+    ("override", "read", "value"),
+    [
+        ("init=~/runs/é (1)", lambda c: c.init, "~/runs/é (1)"),
+        (r"init=C:\runs\x\\", lambda c: c.init, r"C:\runs\x\\"),
+        ("init=null", lambda c: c.init, None),
+        (
+            "split.test_competitions=[Women's World Cup, 'a, b']",
+            lambda c: c.split.test_competitions,
+            ["Women's World Cup", "a, b"],
+        ),
+        ("split.test_matches=[1,wyscout:2]", lambda c: c.split.test_matches, ["1", "wyscout:2"]),
+        ("split.test_matches=[]", lambda c: c.split.test_matches, []),
+    ],
+)
+def test_paths_and_names_in_overrides_are_text(override, read, value):
+    from pitchmamba.pipeline.config import compose
+
+    assert read(compose([override])) == value
+
+
+def test_mlflows_store_lies_beside_a_run_of_any_name(run, tmp_path):
+    from pitchmamba.pipeline.config import compose
+    from pitchmamba.pipeline.training.tracking import Tracker
+
+    home = tmp_path / "what? 50%25 x"
+    home.mkdir()
+    Tracker(compose(), home / "run").finish([run.folder / "run.json"], {})
+    assert [path.name for path in tmp_path.iterdir()] == [home.name]
+    assert (home / "mlflow.db").exists() and list(home.glob("mlartifacts/**/run.json"))
+
+
+def test_check_and_what_every_command_says(cli, run, folders, tmp_path, caplog):
+    folder = shutil.copytree(folders["statsbomb"], tmp_path / "data")
+    (folder / "events" / "20001.json").unlink()
+    status, out, _ = cli("check", folder, "--out", tmp_path / "account.csv")
+    assert (status, "match 20001, which is listed without events" in out) == (0, True)
+    assert pl.read_csv(tmp_path / "account.csv")["game_id"].to_list() == [20000]
+    assert cli("predict", run.folder, folder, "--out", tmp_path / "p.parquet")[0] == 0
+    assert "Read 1 match" in caplog.text and "without events: 20001" in caplog.text
+    table = pl.read_parquet(tmp_path / "p.parquet")
+    assert table["player_name"][0].endswith("ST") and table["team_name"][0].endswith("(simulated)")

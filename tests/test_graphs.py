@@ -186,7 +186,7 @@ def test_training_mirrors_only_features_that_are_symmetric(league):
 
 def test_a_substitute_takes_the_place_of_the_player_he_replaces(season):
     match = season[0]
-    at, leaves, enters = match.changes.row(0)
+    at, leaves, enters = match.changes.select("action_id", "player_out", "player_in").row(0)
     players = match.players["player_id"].to_numpy()[
         untrained().batch(match).graphs.spots["player"][at - 1 : at + 1, :22]
     ]

@@ -28,10 +28,8 @@ def test_live_equals_batch(run, folders, layout):
 
 def test_live_equals_batch_on_a_real_feed_with_derived_rows(run):
     dataset = load(SAMPLES / "wyscout_events_v2.json")
-    live, table = (
-        live_table(Live(run), itertools.islice(replay(dataset[0]), 601)),
-        predict(run, dataset)[:300],
-    )
+    messages = itertools.takewhile(lambda m: m.get("action_id") != 300, replay(dataset[0]))
+    live, table = live_table(Live(run), messages), predict(run, dataset)[:300]
     assert_same_forecasts(live.select(c for c in table.columns if c in live.columns), table)
 
 

@@ -17,9 +17,11 @@ from pitchmamba.pipeline import evaluate, load_run, predict, train, train_or_loa
 from pitchmamba.pipeline.training import fit
 
 
-@pytest.fixture
-def settings(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parent / "stored" / "format-1.tar.xz") as archive:
+@pytest.fixture(params=[1, 2])
+def settings(tmp_path, monkeypatch, request):
+    with tarfile.open(
+        Path(__file__).parent / "stored" / f"format-{request.param}.tar.xz"
+    ) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     return json.loads(Path("settings.json").read_text())

@@ -9,9 +9,9 @@ import pytest
 from support import SAMPLES
 
 from pitchmamba.data import PitchMambaError, load, spadl, with_tracking
-from pitchmamba.data.providers import tracks
-from pitchmamba.data.providers.formats import TRACKING_FORMATS, gather, kind_of
+from pitchmamba.data.finding.shelf import Shelf
 from pitchmamba.data.simulator import League
+from pitchmamba.data.tracking import formats, tracks
 from pitchmamba.pipeline import audit
 
 FILES = {
@@ -42,9 +42,7 @@ FRAMES = "20000_tracking.jsonl"
 
 
 def sample(name):
-    (files,) = gather(
-        TRACKING_FORMATS, {SAMPLES / file: kind_of(SAMPLES / file) for file in FILES[name]}, {}
-    )
+    (files,) = formats.find(Shelf(SAMPLES / file for file in FILES[name]))
     return files
 
 
@@ -200,7 +198,7 @@ def test_a_substitute_replaces_the_player_who_is_no_longer_seen(tmp_path):
     (folder / FRAMES.replace("2", "1", 1)).write_bytes(
         b"".join((folder / "10000_tracking.jsonl").read_bytes().splitlines(True)[::10])
     )
-    assert load(folder)[0].changes.drop_nulls().drop("action_id").rows() == [
+    assert load(folder)[0].changes.drop_nulls().drop("action_id", "team_id").rows() == [
         ("110", "112"),
         ("210", "212"),
     ]

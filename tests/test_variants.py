@@ -10,6 +10,7 @@ import yaml
 from support import QUICK, assert_same_forecasts, forecasts, live_table, untrained
 
 from pitchmamba.data import load
+from pitchmamba.data.providers.wyscout_events import TAGS
 from pitchmamba.pipeline import Live, audit, predict, replay
 from pitchmamba.pipeline.config import compose
 from pitchmamba.pipeline.research import study
@@ -122,14 +123,10 @@ def test_a_study_reports_every_seed(tmp_path):
     ],
 )
 def test_openstarlab_classes(kind, subtype, tags, end_x, expected):
-    event = {
-        "eventId": kind,
-        "subEventId": subtype,
-        "teamId": 1,
-        "tags": [{"id": t} for t in tags],
-        "positions": [{"x": 10, "y": 50}, {"x": end_x, "y": 50}],
-    }
-    assert openstarlab_class(event, {"teamId": 1}) == expected
+    place = {"x": 10, "y": 50, "end_x": end_x, "end_y": 50}
+    bits = sum(TAGS[tag] for tag in tags)
+    event = {"event": kind, "subtype": subtype, "team": 1, "tags": bits, **place}
+    assert openstarlab_class(event, {"team": 1}) == expected
 
 
 def test_protocols_run_end_to_end(folders, tmp_path):

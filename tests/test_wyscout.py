@@ -1,76 +1,15 @@
-"""The Wyscout reader, the cache and the downloads."""
+"""The Wyscout reader."""
 
-import http.server
-import io
-import json
-import shutil
-import threading
-import warnings
-import zipfile
-
-import numpy as np
-import pandas as pd
 import polars as pl
-import pytest
 from support import edited
 
-from pitchmamba.data import PitchMambaError, cache, downloads, load, spadl
-from pitchmamba.data.build import build_match
-from pitchmamba.data.match import MatchInfo
-from pitchmamba.data.providers.wyscout import WyscoutFeed
-from pitchmamba.data.sources import find_sources
+from pitchmamba.data import load, spadl
 
 EVENTS, MATCHES = "events_Simulated.json", "matches_Simulated.json"
 
 
-def by_socceraction(feed):
-    from socceraction.data.wyscout.loader import _convert_events
-    from socceraction.spadl import play_left_to_right, wyscout
-
-    raw = pd.DataFrame(json.loads(feed.events)).assign(eventName="", subEventName="")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        home = int(feed.info.home_team_id)
-        actions = play_left_to_right(wyscout.convert_to_actions(_convert_events(raw), home), home)
-    return actions[actions.original_event_id.notna() & (actions.period_id < 5)]
-
-
-def assert_agrees_with_socceraction(feed):
-    ours, theirs = feed.convert().actions, by_socceraction(feed)
-    assert ours["original_event_id"].cast(int).to_list() == theirs.original_event_id.tolist()
-    assert ours["player_id"].cast(int).fill_null(0).to_list() == theirs.player_id.tolist()
-    for column in (
-        "period_id",
-        "time_seconds",
-        "type_id",
-        "result_id",
-        "bodypart_id",
-        *spadl.PLACES,
-    ):
-        known = ours[column].is_not_null().to_numpy()
-        assert known.mean() > 0.97
-        np.testing.assert_allclose(ours[column].to_numpy()[known], theirs[column][known], atol=1e-6)
-
-
-def test_vocabularies_are_socceractions():
-    from socceraction.spadl import config
-
-    assert [list(v) for v in (spadl.TYPES, spadl.RESULTS, spadl.BODYPARTS)] == [
-        config.actiontypes,
-        config.results,
-        config.bodyparts,
-    ]
-
-
-def test_conversion_agrees_with_socceraction(folders):
-    for feed in list(find_sources(folders["wyscout"])[0].feeds())[:3]:
-        assert_agrees_with_socceraction(feed)
-
-
 def test_a_real_tournament(real_data):
     folder = real_data("wyscout-world-cup")
-    for feed in list(find_sources(folder)[0].feeds())[:16:3]:  # the knock-outs, with extra time
-        assert_agrees_with_socceraction(feed)
     dataset = load(folder)
     final = dataset[-1]
     assert (len(dataset), final.info.title) == (64, "France v Croatia")
@@ -81,43 +20,14 @@ def test_a_real_tournament(real_data):
     assert final.actions.filter(result_id=spadl.OWNGOAL).height == 1
     assert "K. Mbappé" in final.players["name"]
     assert dataset.repairs["shoot-out action dropped"] > 0
-
-
-def timeline(*clocks):
-    rows = [
-        (period, float(seconds), "1", player, 50.0, 30.0, 60.0, 30.0, 0, 1, 0)
-        for period, seconds, player in clocks
-    ]
-    return pl.DataFrame(
-        rows,
-        [
-            "period_id",
-            "time_seconds",
-            "team_id",
-            "player_id",
-            *spadl.PLACES,
-            "type_id",
-            "result_id",
-            "bodypart_id",
-        ],
-        orient="row",
-    )
-
-
-@pytest.mark.parametrize(
-    ("minute", "first_action"), [(20, 1), (45, 3), (46, 3), (60, 4), (70, 5), (100, 5)]
-)
-def test_when_a_substitution_applies(minute, first_action):
-    """From second 60·m, from the second half, or as soon as the new player acts."""
-    actions = timeline(
-        (1, 1199, "a"), (1, 1200, "a"), (1, 2800, "a"), (2, 1, "a"), (2, 900, "a"), (2, 1450, "new")
-    )
-    players = pl.DataFrame(
-        {"team_id": "1", "player_id": ["a", "old", "new"], "starter": [True, True, False]}
-    )
-    changes = pl.DataFrame({"minute": [minute], "player_out": "old", "player_in": "new"})
-    match = build_match(MatchInfo("test", "1", "1", "2", "memory"), actions, players, changes)
-    assert match.changes.rows() == [(first_action, "old", "new")]
+    assert all(info.score == info.stated_score for info in dataset.infos)
+    # The one half that Wyscout itself logged backwards.
+    assert {i.title: i.doubts for i in dataset.infos if i.doubts} == {
+        "Spain v Russia": ["in period 1, team 14358 is logged as playing the wrong way"]
+    }
+    saves = pl.concat(match.actions for match in dataset).filter(type_id=spadl.KEEPER_SAVE)
+    assert saves.height > 300
+    assert saves["start_x"].max() < 5
 
 
 def test_what_later_rows_decide_is_not_known_when_the_action_ends(season):
@@ -180,112 +90,30 @@ def test_quirks_are_repaired_and_counted(folders, tmp_path):
         assert dataset.repairs[cause] == 1
     match = dataset[0]
     assert match.actions.filter(type_id=1, start_x=94.5)["end_x"].to_list() == [None]
-    assert match.changes["player_in"].to_list() == [None]
+    assert match.changes["player_in"][0] is None
     assert match.players["name"][0] == "Aguéro Ñ"
 
 
-def test_a_changed_file_is_never_served_stale(folders, tmp_path, monkeypatch):
-    folder = shutil.copytree(folders["wyscout"], tmp_path / "data")
-    before = load(folder)[0].actions["time_seconds"][0]
-    with monkeypatch.context() as patch:
-        patch.setattr(WyscoutFeed, "convert", None)
-        assert load(folder)[0].actions["time_seconds"][0] == before
-    edited(folder, folder, EVENTS, lambda events: events[0].update(eventSec=0.25))
-    assert load(folder)[0].actions["time_seconds"][0] == 0.25 != before
+def test_a_goal_straight_from_a_corner_or_seen_only_by_the_keeper_counts(folders, tmp_path):
+    def goals(events):
+        events[3].update(eventId=3, subEventId=30, tags=[{"id": 101}, {"id": 1801}])
+        events[9].update(eventId=8, subEventId=85, tags=[{"id": 1802}])
+        keeper = next(e for e in events if e["teamId"] != events[9]["teamId"])
+        beaten = {"eventId": 9, "subEventId": 90, "tags": [{"id": 101}, {"id": 1802}]}
+        events[10].update(beaten, teamId=keeper["teamId"])
+        events[10]["eventSec"] = events[9]["eventSec"] + 1
+
+    before = load(folders["wyscout"]).infos[0]
+    match = load(edited(folders["wyscout"], tmp_path / "data", EVENTS, goals))[0]
+    assert sum(match.info.score) == sum(before.score) + 2
+    rows = match.actions[[3, 9]].select("type_id", "result_id", "derived").rows()
+    assert rows == [(13, spadl.SUCCESS, False), (11, spadl.SUCCESS, True)]
 
 
-def test_a_killed_conversion_leaves_whole_entries_and_resumes(folders, empty_cache, monkeypatch):
-    write, written = pl.DataFrame.write_ipc, []
-
-    def dies(table, path):
-        written.append(path)
-        if len(written) == 13:
-            raise KeyboardInterrupt
-        write(table, path)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(pl.DataFrame, "write_ipc", dies)
-        load(folders["wyscout"])
-    entries = sorted(empty_cache.glob("matches/*/*"))
-    assert [cache.read_match(e, cache.read_info(e)).info.game_id for e in entries] == [
-        "20000",
-        "20001",
-    ]
-    assert len(load(folders["wyscout"])) == 10
-
-
-def test_ingest_on_a_dask_cluster(folders, season, empty_cache, monkeypatch):
-    import joblib
-    from distributed import Client, get_task_stream
-
-    monkeypatch.setattr("pitchmamba.data.dataset.PARALLEL_FROM", 2)
-    with (
-        Client(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"),
-        get_task_stream() as tasks,
-        joblib.parallel_config("dask"),
-    ):
-        dataset = load(folders["wyscout"])
-    assert tasks.data
-    assert all(a.actions.equals(b.actions) for a, b in zip(dataset, season, strict=True))
-
-
-@pytest.fixture
-def server(folders, empty_cache, monkeypatch):
-    """Both providers' downloads, on this machine. ``faults`` says how each request in turn fails."""
-
-    def zipped(name):
-        with zipfile.ZipFile(archive := io.BytesIO(), "w") as file:
-            file.write(folders["wyscout"] / f"{name}_Simulated.json", f"{name}_England.json")
-        return archive.getvalue()
-
-    files = {"/14464685": zipped("events"), "/14464622": zipped("matches")}
-    files |= {
-        f"/{n}": (folders["wyscout"] / f).read_bytes()
-        for n, f in ((15073697, "teams.json"), (15073721, "players.json"))
-    }
-    files |= {
-        f"/{p.relative_to(folders['statsbomb'])}": p.read_bytes()
-        for p in folders["statsbomb"].rglob("*.json")
-    }
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            fault = server.faults.pop(0) if server.faults else None
-            body = b"<html>Log in first</html>" if fault == "portal" else files.get(self.path, b"")
-            self.send_response(500 if fault == "error" else 200 if body else 404)
-            self.send_header("Content-Length", len(body))
-            self.end_headers()
-            self.wfile.write(body[:9] if fault == "short" else body)
-
-        def log_message(self, *_):
-            server.requests += 1
-
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.faults, server.requests = [], 0
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    for provider in ("WYSCOUT", "STATSBOMB"):
-        monkeypatch.setenv(f"PITCHMAMBA_{provider}_URL", f"http://127.0.0.1:{server.server_port}")
-    monkeypatch.setattr(downloads, "PAUSE_S", 0)
-    yield server
-    server.shutdown()
-    server.server_close()
-
-
-@pytest.mark.parametrize(("name", "matches"), [("wyscout-england", 10), ("statsbomb-0-0", 2)])
-def test_a_download_retries_and_happens_once(server, name, matches):
-    server.faults = ["error", "short", None, "portal"]
-    assert len(load(name)) == matches
-    requests = server.requests
-    assert len(load(name)) == matches
-    assert server.requests == requests
-
-
-def test_a_failed_download_says_why_and_keeps_nothing(server, empty_cache):
-    server.faults = ["short"] * 3
-    with pytest.raises(PitchMambaError, match="download failed"):
-        load("wyscout-england")
-    server.shutdown()
-    server.server_close()
-    with pytest.raises(PitchMambaError, match="offline"):
-        load("wyscout-england")
-    assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+def test_both_versions_of_the_api_give_the_same_match(real_data):
+    old, new = (load(real_data("samples") / f"wyscout-v{version}")[0] for version in (2, 3))
+    both = old.actions.join(new.actions, on=["original_event_id", "type_id"])
+    assert both.height > 0.99 * old.actions.height
+    assert (both["result_id"] == both["result_id_right"]).mean() > 0.98
+    passes = both.filter(pl.col("type_id").is_in(spadl.PASSES) & ~pl.col("derived"))
+    assert (passes["end_x"] - passes["end_x_right"]).abs().max() < 1e-6

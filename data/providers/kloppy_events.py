@@ -1,310 +1,279 @@
-"""Event data that kloppy reads, mapped to SPADL by allow-list."""
+"""An event data set that kloppy has loaded.
+
+kloppy's own model loses tackles, crosses, cards and more, but it keeps each provider's raw event.
+Those go to the same readers as the files do.
+"""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
 from pitchmamba.data import spadl
-from pitchmamba.data.build import build_match, conform, ending_clearances, turned
-from pitchmamba.data.feed import Feed, Moment
-from pitchmamba.data.match import ACTIONS, Match, MatchInfo
-from pitchmamba.data.providers.formats import Files
-from pitchmamba.data.providers.raw_cuts import cut_events
-from pitchmamba.data.providers.spadl_checks import backward_periods
-from pitchmamba.data.providers.spadl_tables import falsified
+from pitchmamba.data.feed import Feed
+from pitchmamba.data.files import shaped
+from pitchmamba.data.match import MatchInfo
+from pitchmamba.data.providers import (
+    datafactory,
+    impect,
+    metrica,
+    opta,
+    sportec,
+    statsbomb,
+    wyscout,
+)
+from pitchmamba.data.providers.facts import ident, stated_score
+from pitchmamba.data.providers.kloppy_model import marks, model_log
+from pitchmamba.data.providers.statsbomb_events import Event as StatsBombEvent
+from pitchmamba.data.providers.statsbomb_frames import Frame, Seen
+from pitchmamba.data.providers.wyscout_events import Event as WyscoutEvent
+from pitchmamba.data.providers.wyscout_events import EventV3
 
-_COLUMNS = ACTIONS | {"result_late": pl.Boolean, "end_late": pl.Boolean, "event": pl.Int64}
-_PLAIN = {
-    "TAKE_ON": "take_on",
-    "CARRY": "dribble",
-    "CLEARANCE": "clearance",
-    "INTERCEPTION": "interception",
-    "MISCONTROL": "bad_touch",
-    "FOUL_COMMITTED": "foul",
-}
-_KEEPER = {
-    "SAVE": "keeper_save",
-    "REFLEX": "keeper_save",
-    "CLAIM": "keeper_claim",
-    "SMOTHER": "keeper_claim",
-    "PUNCH": "keeper_punch",
-    "PICK_UP": "keeper_pick_up",
-}
-_BODYPARTS = {
-    "HEAD": "head",
-    "HEAD_PASS": "head",
-    "RIGHT_FOOT": "foot_right",
-    "LEFT_FOOT": "foot_left",
-    "HEAD_OTHER": "head/other",
-}
-_BY_HAND = {
-    "CHEST",
-    "OTHER",
-    "KEEPER_ARM",
-    "BOTH_HANDS",
-    "LEFT_HAND",
-    "RIGHT_HAND",
-    "THROW_IN",
-    *_KEEPER,
-}
-_LOFTED = {"CROSS", "CHIPPED_PASS", "HIGH_PASS", "LONG_BALL"}
-_ROLES = {
-    "Goalkeeper": 1,
-    "Back": 2,
-    "Defender": 2,
-    "Midfield": 3,
-    "Wing": 4,
-    "Forward": 4,
-    "Striker": 4,
-    "Attacker": 4,
-}
-#: Providers that name a pass's recipient themselves. For the others kloppy reads the next event.
-_NAME_RECIPIENTS = ("wyscout", "impect", "sportec", "statsbomb")
-_OPTA = ("opta", "statsperform")
+ORIGIN = "the kloppy data set"
 
 
-@dataclass(frozen=True, eq=False)
-class KloppyFeed:
-    """One match, which is its own source: files, or a data set that is already in memory."""
-
-    game_id: str
-    given: Files | Any
-    kickoff: str | None = None
-    until: Moment | None = None
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return self.given.paths if isinstance(self.given, Files) else ()
-
-    def feeds(self) -> Iterator[Feed]:
-        yield self
-
-    def cut(self, moment: Moment) -> "KloppyFeed":
-        return replace(self, until=moment)
-
-    def convert(self) -> Match | None:
-        meta, events, actions = self._read({})
-        provider, repairs = meta.provider.value, {}
-        # Which end a team attacks is known from kick-off, but some files do not say and kloppy
-        # guesses. The shots show where it guessed wrong.
-        backwards = pl.col("period_id").is_in(backward_periods(actions))
-        if self.until:
-            if isinstance(self.given, Files):
-                ids, known = (
-                    [str(e.event_id) for e in events],
-                    actions["event"][self.until.action_id] + 1,
-                )
-                _, events, actions = self._read(cut_events(self.given, ids[:known], ids[known:]))
-            actions = actions[: self.until.action_id + 1]
-            events = events[: actions["event"][-1] + 1]
-        repairs["action in a period that faced the wrong way turned"] = actions.filter(
-            backwards
-        ).height
-        repairs["event that is no SPADL action, or has no place, dropped"] = (
-            len(events) - actions.height
-        )
-        actions = _with_own_goals(actions.with_columns(turned(backwards, *spadl.PLACES)), provider)
-        if self.until and not self.until.ended:
-            actions = pl.concat([actions[:-1], falsified(actions[-1:])])
-        home, away = sorted(meta.teams, key=lambda team: team.ground.value != "home")
-        info = MatchInfo(
-            provider,
-            self.game_id,
-            str(home.team_id),
-            str(away.team_id),
-            str(self.files[0]) if self.files else "the kloppy data set",
-            {str(team.team_id): team.name for team in meta.teams if team.name},
-            self.kickoff or (meta.date and meta.date.replace(tzinfo=None).isoformat()),
-            repairs=repairs,
-        )
-        # Some Metrica files name other players in their metadata than in their events.
-        listed = meta.teams if any(event.player for event in events) else []
-        return build_match(info, ending_clearances(actions), *_team_sheets(listed, events))
-
-    def _read(self, instead: dict[str, Any]) -> tuple[Any, list[Any], pl.DataFrame]:
-        """The metadata, the events in order of time, and the actions with their event's number."""
-        dataset = self.given.load(instead) if isinstance(self.given, Files) else self.given
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about the pitch size that kloppy assumes
-            dataset = dataset.filter(lambda event: event.period and event.team).transform(
-                to_coordinate_system="kloppy", to_orientation="ACTION_EXECUTING_TEAM"
-            )
-        events = sorted(dataset.events, key=lambda event: (event.period.id, _seconds(event)))
-        rows = (_to_row(event, dataset.metadata.provider.value) for event in events)
-        table = pl.DataFrame(
-            [row | {"event": i} for i, row in enumerate(rows) if row], infer_schema_length=None
-        )
-        return dataset.metadata, events, conform(table, _COLUMNS)
-
-
-def _with_own_goals(actions: pl.DataFrame, provider: str) -> pl.DataFrame:
-    """Datafactory's own goals read as goals from a team's own box, and others' lie at the wrong end."""
-    result, x = pl.col("result_id"), pl.col("start_x")
-    if provider == "datafactory":
-        own = pl.col("type_id").is_in(spadl.SHOTS) & (result == spadl.SUCCESS) & (x < 17)
-        actions = actions.with_columns(
-            type_id=pl.when(own).then(spadl.TYPES.index("bad_touch")).otherwise("type_id"),
-            result_id=pl.when(own).then(spadl.OWNGOAL).otherwise(result),
-        )
-    return actions.with_columns(
-        turned((result == spadl.OWNGOAL) & (x > spadl.LENGTH_M / 2), *spadl.PLACES)
+def read(dataset: Any) -> Iterator[Feed]:
+    meta = dataset.metadata
+    home, away = sorted(meta.teams, key=lambda team: team.ground.value != "home")
+    # kloppy makes several events of some raw ones.
+    events = list({id(e.raw_event): e for e in reversed(dataset.events) if e.raw_event}.values())[
+        ::-1
+    ]
+    first = next(iter(dataset.events), None)
+    info = MatchInfo(
+        meta.provider.value,
+        str(meta.game_id or f"from-event-{first and first.event_id}"),
+        str(home.team_id),
+        str(away.team_id),
+        ORIGIN,
+        {str(team.team_id): team.name for team in meta.teams if team.name},
+        meta.date and meta.date.replace(tzinfo=None).isoformat(),
+        stated_score=stated_score(meta.score.home, meta.score.away) if meta.score else None,
     )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about the pitch size that kloppy assumes
+        if events and info.provider in _BY_PROVIDER:
+            feed = _BY_PROVIDER[info.provider](dataset, events, info)
+        else:
+            feed = model_log(dataset, info, _players(dataset))
+    yield feed
 
 
-def _seconds(event: Any) -> float:
-    """Opta has two clocks. The finer one is the time of entry, which is far off for late entries."""
-    seconds, raw = event.timestamp.total_seconds(), event.raw_event
-    if hasattr(raw, "time_min") and event.period.id < 5:
-        shown = 60 * raw.time_min + raw.time_sec - spadl.PERIOD_START_S[event.period.id - 1]
-        seconds = seconds if abs(seconds - shown) < 60 else shown
-    return max(0.0, seconds)
-
-
-def _names(event: Any) -> set[str]:
-    return {getattr(qualifier.value, "name", "") for qualifier in event.qualifiers or ()}
-
-
-def _type(kind: str, marks: set[str], result: str) -> str | None:
-    if kind == "PASS":
-        for mark, stem in (("CORNER_KICK", "corner"), ("FREE_KICK", "freekick")):
-            if mark in marks:
-                return f"{stem}_{'crossed' if marks & _LOFTED else 'short'}"
-        named = {"GOAL_KICK": "goalkick", "THROW_IN": "throw_in", "CROSS": "cross"}
-        return next((name for mark, name in named.items() if mark in marks), "pass")
-    if kind == "SHOT":
-        named = {"OWN_GOAL": "bad_touch", "PENALTY": "shot_penalty", "FREE_KICK": "shot_freekick"}
-        return next((name for mark, name in named.items() if mark in {*marks, result}), "shot")
-    if kind == "DUEL":
-        return "tackle" if marks & {"TACKLE", "SLIDING_TACKLE"} else None
-    if kind == "GOALKEEPER":
-        return next((name for mark, name in _KEEPER.items() if mark in marks), None)
-    return _PLAIN.get(kind)
-
-
-def _result(kind: str, marks: set[str], result: str) -> str:
-    if kind == "FOUL_COMMITTED":
-        return (
-            "red_card"
-            if marks & {"RED", "SECOND_YELLOW"}
-            else "yellow_card"
-            if "FIRST_YELLOW" in marks
-            else "fail"
-        )
-    if result in ("OFFSIDE", "OWN_GOAL"):
-        return result.replace("_", "").lower()
-    succeeds = result in ("COMPLETE", "GOAL", "SUCCESS", "WON") or kind in (
-        "CARRY",
-        "CLEARANCE",
-        "GOALKEEPER",
-    )
-    return "success" if succeeds else "fail"
-
-
-def _metres(point: Any, prefix: str) -> dict[str, float]:
-    if point is None or point.x is None or point.y is None:
-        return {}
-    x, y = min(max(point.x, 0), 1), min(max(point.y, 0), 1)
-    return {f"{prefix}_x": x * spadl.LENGTH_M, f"{prefix}_y": (1 - y) * spadl.WIDTH_M}
-
-
-def _to_row(event: Any, provider: str) -> dict[str, Any] | None:
-    kind, marks, result = event.event_type.name, _names(event), getattr(event.result, "name", "")
-    name, start = _type(kind, marks, result), _metres(event.coordinates, "start")
-    if not name or not start or event.period.id > 5:
-        return None
-    field = {
-        "PASS": "receiver_coordinates",
-        "CARRY": "end_coordinates",
-        "SHOT": "result_coordinates",
-    }
-    bodypart = next(
-        (part for mark, part in _BODYPARTS.items() if mark in marks),
-        "other" if marks & _BY_HAND else "foot",
-    )
-    recipient = event.receiver_player if kind == "PASS" and provider in _NAME_RECIPIENTS else None
-    row = {
-        "original_event_id": str(event.event_id),
-        "period_id": event.period.id,
-        "time_seconds": _seconds(event),
-        "team_id": str(event.team.team_id),
-        "player_id": event.player and str(event.player.player_id),
-        "type_id": spadl.TYPES.index(name),
-        "result_id": spadl.RESULTS.index(_result(kind, marks, result)),
-        "bodypart_id": spadl.BODYPARTS.index(bodypart),
-        "recipient_id": recipient and str(recipient.player_id),
-        # What kloppy's readers take from later events is hidden for the whole kind of action.
-        # Hiding it only where they did so would say as much.
-        "result_late": kind == "INTERCEPTION" or (kind == "PASS" and provider == "datafactory"),
-        "end_late": kind == "PASS" and provider == "sportec",
-        **start,
-        **_metres(getattr(event, field.get(kind, "coordinates")), "end"),
-    }
-    if provider == "metrica" and event.player is None:
-        row["player_id"] = (event.raw_event.get("from") or {}).get("id")
-    if kind == "PASS" and provider in _OPTA:  # a deflected pass is rewritten from the next events
-        raw = event.raw_event
-        row["known_result_id"] = (
-            spadl.SUCCESS if raw.outcome and result != "OFFSIDE" else spadl.FAIL
-        )
-        row["known_end_x"] = (
-            min(max(float(raw.qualifiers.get(140) or raw.x), 0), 100) / 100 * spadl.LENGTH_M
-        )
-        row["known_end_y"] = (
-            min(max(float(raw.qualifiers.get(141) or raw.y), 0), 100) / 100 * spadl.WIDTH_M
-        )
-    return row
-
-
-def role_of(player: Any) -> int:
-    """The last word that names a role wins, so a wing back is a defender."""
-    position = str(player.starting_position or "")
-    return max(
-        ((position.rfind(word), role) for word, role in _ROLES.items() if word in position),
-        default=(0, 0),
-    )[1]
-
-
-def _team_sheets(teams: list[Any], events: list[Any]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    players = [
+def _players(dataset: Any) -> list[tuple[Any, ...]]:
+    return [
         (
             str(team.team_id),
             str(p.player_id),
             p.name or p.full_name,
-            role_of(p),
+            spadl.role_id((p.attributes or {}).get("position_type") or p.starting_position),
             bool(p.starting),
-            p.jersey_no and int(p.jersey_no),
+            int(p.jersey_no) if str(p.jersey_no).isdecimal() else None,
         )
-        for team in teams
+        for team in dataset.metadata.teams
         for p in team.players
     ]
-    changes = []
-    for event in (e for e in events if e.player):
-        enters = getattr(event, "replacement_player", None)
-        card = getattr(getattr(event, "card_type", None), "name", "")
-        if event.event_type.name == "SUBSTITUTION" or {card, *_names(event)} & {
-            "RED",
-            "SECOND_YELLOW",
-        }:
-            changes.append(
-                (
-                    event.period.id,
-                    _seconds(event),
-                    str(event.player.player_id),
-                    enters and str(enters.player_id),
+
+
+def _substitutions(dataset: Any) -> list[Any]:
+    return [e for e in dataset.events if e.event_type.name == "SUBSTITUTION" and e.player]
+
+
+def _changes(dataset: Any) -> list[tuple[Any, ...]]:
+    return [
+        (
+            str(e.team.team_id),
+            str(e.player.player_id),
+            e.replacement_player and str(e.replacement_player.player_id),
+            e.period.id,
+            e.timestamp.total_seconds() - 1e-3,
+        )
+        for e in _substitutions(dataset)
+    ]
+
+
+def _entering(dataset: Any) -> list[tuple[Any, ...]]:
+    """The roles that substitutes take."""
+    return [
+        (str(e.team.team_id), str(e.replacement_player.player_id), None, spadl.role_id(e.position))
+        for e in _substitutions(dataset)
+        if e.replacement_player
+    ]
+
+
+def _statsbomb(dataset: Any, events: list[Any], info: MatchInfo) -> Feed:
+    raw = shaped([e.raw_event for e in events], list[StatsBombEvent], ORIGIN, "StatsBomb events")
+    listing = statsbomb.Listing(
+        info.game_id, info.home_team_id, info.kickoff, score=info.stated_score
+    )
+    frames, repairs = [], {}
+    if any(e.freeze_frame and e.freeze_frame.other_data.get("visible_area") for e in events):
+        turned = dataset.transform(
+            to_coordinate_system="statsbomb", to_orientation="ACTION_EXECUTING_TEAM"
+        )
+        frames = [_frame(e) for e in turned.events if e.freeze_frame and e.raw_event]
+        shots = sum(bool(e.shot and e.shot.freeze_frame) for e in raw)
+        repairs = {"shot's own freeze frame used for the 360 frame that kloppy drops": shots}
+    feed = statsbomb.statsbomb_feed(listing, ORIGIN, raw, [], frames)
+    return replace(feed, info=feed.info.counting(repairs), players=feed.players + _players(dataset))
+
+
+def _frame(event: Any) -> Frame:
+    """Anonymous again. kloppy has moved each place to the centre of its cell."""
+    seen = [
+        Seen(
+            [data.coordinates.x + 0.05, data.coordinates.y + 0.05],
+            player.team == event.team,
+            player == event.player,
+            spadl.role_id(player.positions.last(default=None)) == spadl.GOALKEEPER,
+        )
+        for player, data in event.freeze_frame.players_data.items()
+        if player and data.coordinates
+    ]
+    return Frame(event.raw_event["id"], seen, event.freeze_frame.other_data.get("visible_area"))
+
+
+def _wyscout(dataset: Any, events: list[Any], info: MatchInfo) -> Feed:
+    v3 = "matchTimestamp" in events[0].raw_event
+    shape: Any = EventV3 if v3 else WyscoutEvent
+    listed = []
+    for event in events:
+        listed.append(event.raw_event)
+        if (
+            not v3 and getattr(event.result, "name", "") == "OFFSIDE"
+        ):  # kloppy drops the flag itself
+            listed.append(
+                event.raw_event
+                | {"id": -event.raw_event["id"], "eventId": 6, "subEventId": 0, "tags": []}
+            )
+    raw = shaped(listed, list[shape], ORIGIN, "Wyscout events")
+    game_id, table = next(iter(wyscout.event_tables(raw).items()))
+    roles = wyscout.named_in_events(raw) if v3 else {}
+    players = _players(dataset)
+    players += [(team, who, *roles.get(int(who), (None, 0))) for team, who, *_ in players]
+    return wyscout.WyscoutFeed(replace(info, game_id=str(game_id)), table, players, [])
+
+
+def _opta(dataset: Any, events: list[Any], info: MatchInfo) -> Feed:
+    raws = [
+        opta.Raw(
+            f"start-{p.id}",
+            opta.START,
+            p.id,
+            0,
+            None,
+            None,
+            True,
+            None,
+            None,
+            {},
+            p.start_timestamp,
+        )
+        for p in dataset.metadata.periods
+    ]
+    for event, e in ((event, event.raw_event) for event in events):
+        raws.append(
+            opta.Raw(
+                str(e.id),
+                e.type_id,
+                e.period_id,
+                60 * e.time_min + e.time_sec,
+                ident(e.contestant_id),
+                ident(e.player_id),
+                bool(e.outcome),
+                e.x,
+                e.y,
+                e.qualifiers,
+                e.timestamp,
+            )
+        )
+        if enters := getattr(event, "replacement_player", None):
+            raws.append(
+                raws[-1]._replace(
+                    id=f"{e.id}-on",
+                    type=opta.PLAYER_ON,
+                    player=str(enters.player_id),
+                    qualifiers={},
                 )
             )
-    return (
-        pl.DataFrame(
-            players,
-            ["team_id", "player_id", "name", "role_id", "starter", "shirt"],
-            orient="row",
-            infer_schema_length=None,
-        ),
-        pl.DataFrame(
-            changes, ["period_id", "time_seconds", "player_out", "player_in"], orient="row"
-        ),
+    return opta.opta_log(info, raws, _entering(dataset) + _players(dataset))
+
+
+def _impect(dataset: Any, events: list[Any], info: MatchInfo) -> Feed:
+    raw = shaped([e.raw_event for e in events], list[impect.Raw], ORIGIN, "Impect events")
+    return impect.impect_log(info, raw, _players(dataset) + _entering(dataset), _changes(dataset))
+
+
+def _datafactory(dataset: Any, events: list[Any], info: MatchInfo) -> Feed:
+    listed = [e.raw_event | {"id": str(e.event_id).rpartition("-")[2]} for e in events]
+    raw = shaped(listed, list[datafactory.Raw], ORIGIN, "Datafactory events")
+    seen = {ident(who) for e in raw for who in (e.plyr_id, e.recv_id, e.ctch_by, e.off_id, e.in_id)}
+    players = [row for row in _players(dataset) if row[1] in seen]  # kloppy has the coaches start
+    return datafactory.datafactory_log(info, raw, players)
+
+
+_SPORTEC_TAGS = {
+    "KICK_OFF": "KickOff",
+    "THROW_IN": "ThrowIn",
+    "GOAL_KICK": "GoalKick",
+    "CORNER_KICK": "CornerKick",
+    "FREE_KICK": "FreeKick",
+    "PENALTY": "Penalty",
+    "PASS": "Play",
+    "SHOT": "ShotAtGoal",
+    "GOAL": "SuccessfulShot",
+    "SAVED": "SavedShot",
+    "BLOCKED": "BlockedShot",
+    "OWN_GOAL": "OwnGoal",
+    "FOUL_COMMITTED": "Foul",
+    "CARD": "Caution",
+    "SUBSTITUTION": "Substitution",
+    "RECOVERY": "BallClaiming",
+}
+
+
+def _sportec(dataset: Any, events: list[Any], info: MatchInfo) -> Feed:
+    """kloppy keeps an event's attributes, but not the names of its elements."""
+    raws = []
+    for event in events:
+        words = [*marks(event), event.event_type.name, getattr(event.result, "name", "")]
+        tags = [_SPORTEC_TAGS[word] for word in words if word in _SPORTEC_TAGS] or [
+            event.event_name
+        ]
+        sided = "Side" in event.raw_event and "ThrowIn" not in tags
+        if sided and ("CornerKick" not in tags or event.raw_event.get("Height") == "high"):
+            tags.append("Cross")
+        tags = ["OwnGoal"] if "OwnGoal" in tags else tags
+        raws.append(sportec.Raw(event.raw_event["EventId"], tuple(tags), event.raw_event))
+    pitch = dataset.metadata.pitch_dimensions
+    size = pitch.pitch_length or spadl.LENGTH_M, pitch.pitch_width or spadl.WIDTH_M
+    return sportec.sportec_log(info, raws, _players(dataset), size)
+
+
+def _metrica(dataset: Any, events: list[Any], info: MatchInfo) -> Feed:
+    """kloppy folds each set piece into the kick that follows it."""
+    listed = []
+    for event in events:
+        for word in marks(event) & {"THROW_IN", "CORNER_KICK", "FREE_KICK", "PENALTY", "KICK_OFF"}:
+            restart = {"type": {"name": "SET PIECE"}, "subtypes": {"name": word.replace("_", " ")}}
+            listed.append(event.raw_event | restart | {"index": -event.raw_event["index"]})
+        listed.append(event.raw_event)
+    raw = shaped(listed, list[metrica.JsonEvent], ORIGIN, "Metrica events")
+    # Its metadata has every member of a squad start, and may be another match's.
+    players = [(*row[:4], False, row[5]) for row in _players(dataset)]
+    known = any(event.player for event in events)
+    starts = {p.id: p.start_timestamp.total_seconds() for p in dataset.metadata.periods if known}
+    return metrica.metrica_log(
+        info, [event.raw() for event in raw], starts, players if known else ()
     )
+
+
+_BY_PROVIDER: dict[str, Callable[[Any, list[Any], MatchInfo], Feed]] = {
+    "statsbomb": _statsbomb,
+    "wyscout": _wyscout,
+    "opta": _opta,
+    "statsperform": _opta,
+    "impect": _impect,
+    "datafactory": _datafactory,
+    "sportec": _sportec,
+    "metrica": _metrica,
+}

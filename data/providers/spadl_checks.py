@@ -1,18 +1,11 @@
-"""What a SPADL table must satisfy, so that other units, clocks or directions are never misread."""
-
-import re
-from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime
-from functools import lru_cache
-from typing import Any
+"""What a SPADL table must satisfy, so that other units or a wrong order are never misread."""
 
 import polars as pl
 
 from pitchmamba.data import spadl
-from pitchmamba.data.build import MAX_PERIOD_S
 from pitchmamba.data.errors import PitchMambaError
-from pitchmamba.data.providers.table_files import ROW, ids, numbers, refuse
+from pitchmamba.data.sense.clocks import MAX_PERIOD_S
+from pitchmamba.data.table_files import ROW, has_decimal_commas, ids, numbers, refuse
 
 _VOCABULARIES = {"type": spadl.TYPES, "result": spadl.RESULTS, "bodypart": spadl.BODYPARTS}
 _IDS = ("game_id", "original_event_id", "team_id", "player_id", "home_team_id", "away_team_id")
@@ -29,9 +22,7 @@ def typed(table: pl.DataFrame, default_game_id: str, origin: str) -> pl.DataFram
     have |= {f"{kind}_id" for kind in _VOCABULARIES if f"{kind}_name" in have} | {"bodypart_id"}
     if missing := [column for column in KEPT[1:] if column not in have]:
         raise PitchMambaError(f"{origin}: not a SPADL table, since it lacks {', '.join(missing)}.")
-    comma = any(
-        table[c].dtype == pl.String and table[c].str.contains(",").any() for c in spadl.PLACES
-    )
+    comma = has_decimal_commas(table, (*spadl.PLACES, "time_seconds"))
     columns = [ids(table, c, origin) for c in _IDS if c in table.columns]
     columns += [numbers(table, c, comma, origin) for c in _NUMBERS if c in table.columns]
     columns += [_class_ids(table, kind, origin) for kind in _VOCABULARIES]
@@ -44,8 +35,13 @@ def typed(table: pl.DataFrame, default_game_id: str, origin: str) -> pl.DataFram
     refuse(
         rows, ~rows["period_id"].is_in([1.0, 2.0, 3.0, 4.0, 5.0]), "period_id", "1 to 5.", origin
     )
-    hint = f"0 to {MAX_PERIOD_S:g} s since the period began. Is the clock in milliseconds?"
-    refuse(rows, ~rows["time_seconds"].is_between(0, MAX_PERIOD_S), "time_seconds", hint, origin)
+    hint = "seconds since the period began. Is the clock in milliseconds?"
+    refuse(
+        rows, ~rows["time_seconds"].is_between(-60, 2 * MAX_PERIOD_S), "time_seconds", hint, origin
+    )
+    if "action_id" in rows.columns:
+        whole = (rows["action_id"] % 1 == 0) & (rows["action_id"].abs() < 2**53)
+        refuse(rows, ~whole, "action_id", "a whole number.", origin)
     for column in spadl.PLACES:
         size = spadl.LENGTH_M if column.endswith("x") else spadl.WIDTH_M
         hint = f"0 to {size:g} m. Is the file in a provider's units?"
@@ -85,7 +81,7 @@ def in_order(game: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, dict[str, i
     """One match's rows in order of time, without repeats, and the count of those."""
     unique = game.unique([c for c in game.columns if c != ROW], keep="first", maintain_order=True)
     numbered = "action_id" in game.columns and not game["action_id"].has_nulls()
-    clock = pl.col("period_id") * 2 * MAX_PERIOD_S + pl.col("time_seconds")
+    clock = pl.col("period_id") * 4 * MAX_PERIOD_S + pl.col("time_seconds")
     if numbered:
         hint = "a number that no other action of the period has."
         refuse(
@@ -107,98 +103,7 @@ def in_order(game: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, dict[str, i
             unique, unique.select(clock.is_duplicated()).to_series(), "time_seconds", hint, origin
         )
     rows = unique.sort(clock, maintain_order=True)
-    periods = rows.group_by("period_id", maintain_order=True).agg(
-        pl.col(ROW).first(),
-        pl.col("time_seconds").first(),
-        last=pl.col("time_seconds").last(),
-        count=pl.len(),
-    )
-    runs_on = (periods["period_id"].is_between(2, 4) & (periods["time_seconds"] >= 2640)) & (
-        periods.height > 1
-    )
-    refuse(
-        periods, runs_on, "time_seconds", "seconds since the period began, not the match.", origin
-    )
-    crowded = (periods["count"] >= 5 * _ENOUGH) & (
-        periods["last"] - periods["time_seconds"] < 0.4 * periods["count"]
-    )
-    refuse(
-        periods,
-        crowded,
-        "time_seconds",
-        "seconds, but a whole period passes in a few. Is it in minutes?",
-        origin,
-    )
     return rows, {
         "repeated row dropped": game.height - rows.height,
         "action without a type": rows.filter(type_id=spadl.NO_TYPE).height,
     }
-
-
-def share_one_direction(games: list[pl.DataFrame], otherwise: bool | None = None) -> bool | None:
-    """Whether both teams are on one map, as socceraction writes them, and not each facing right.
-
-    When the ball changes team, the next action starts near where the last one ended: on one map
-    at the same place, else at its mirror image.
-    """
-    near = far = 0
-    for game in games:
-        same, mirrored = (
-            sum(
-                (
-                    (pl.col(f"start_{a}").shift(-1) - place(pl.col(f"end_{a}"), size)) ** 2
-                    for a, size in (("x", spadl.LENGTH_M), ("y", spadl.WIDTH_M))
-                ),
-                pl.lit(0),
-            ).sqrt()
-            for place in (lambda value, size: value, lambda value, size: size - value)
-        )
-        handed_over = (pl.col("team_id") != pl.col("team_id").shift(-1)) & (
-            pl.col("type_id") != spadl.CLEARANCE
-        )
-        gaps = game.select(pl.when(handed_over).then(mirrored - same)).to_series()
-        near, far = near + int((gaps > 15).sum()), far + int((gaps < -15).sum())
-    return near > far if max(near, far) >= 3 + 2 * min(near, far) else otherwise
-
-
-def backward_periods(actions: pl.DataFrame) -> list[int]:
-    """The periods in which most shots start in the team's own half, and goal kicks in the other."""
-    kind, ahead = pl.col("type_id"), pl.col("start_x") > spadl.LENGTH_M / 2
-    wrong = pl.when(kind.is_in(spadl.SHOTS)).then(~ahead).when(kind == spadl.GOAL_KICK).then(ahead)
-    counts = actions.group_by("period_id", maintain_order=True).agg(
-        wrong=wrong.sum(), count=wrong.count()
-    )
-    return [
-        int(period)
-        for period, bad, count in counts.rows()
-        if period < 5 and bad >= 3 and bad > 0.7 * count
-    ]
-
-
-def kickoff(value: Any, where: str, others: Iterable[Any] = ()) -> str | None:
-    """A date in any form. Where day and month could be swapped, the table's other dates must tell."""
-    if value is None:
-        return None
-    readings = _readings(str(value))
-    if len(set(readings.values())) > 1:
-        known = (_readings(str(other)) for other in others if other is not None)
-        possible = set(readings).intersection(*filter(None, known))
-        readings = {day_first: readings[day_first] for day_first in possible}
-    if len(set(readings.values())) != 1:
-        raise PitchMambaError(
-            f"{where}: the date {value!r} is unclear. Write the year first, as in 2018-03-01."
-        )
-    return next(iter(readings.values())).replace(tzinfo=None).isoformat()
-
-
-@lru_cache(maxsize=2**14)  # each unclear date consults all of the table's dates
-def _readings(text: str) -> dict[bool, datetime]:
-    """The date with the day first, and with the month first, as far as each is possible."""
-    from dateutil import parser
-
-    readings, numeric = {}, re.match(r"(\d\d?)[./-](\d\d?)[./-]\d", text)
-    for day_first in (False, True):
-        with suppress(ValueError, OverflowError):
-            if not numeric or int(numeric[1 + day_first]) <= 12:
-                readings[day_first] = parser.parse(text, dayfirst=day_first and bool(numeric))
-    return readings if len(text) >= len("1/2/18") else {}

@@ -1,280 +1,223 @@
-"""StatsBomb's events, line-ups and 360 frames, as in its open data."""
+"""StatsBomb's events, line-ups and 360 frames: as in its open data, or as loose files."""
 
-import logging
-import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
-from pitchmamba.data import spadl
-from pitchmamba.data.build import build_match, turned, with_positions
+from pitchmamba.data.build import build_match, checked_positions, with_positions
 from pitchmamba.data.errors import PitchMambaError
-from pitchmamba.data.feed import Feed, Moment, Source
-from pitchmamba.data.files import expecting, read_json
-from pitchmamba.data.match import Match, MatchInfo
-from pitchmamba.data.providers.statsbomb_frames import frame_tables
-
-Event = dict[str, Any]
-#: What the converter may read of an event. Whatever else it holds may be hindsight.
-_DETAILS = (
-    "pass",
-    "shot",
-    "carry",
-    "dribble",
-    "duel",
-    "interception",
-    "goalkeeper",
-    "clearance",
-    "foul_committed",
-)
-_ROLES = {"Goalkeeper": 1, "Back": 2, "Midfield": 3, "Wing": 4, "Forward": 4, "Striker": 4}
+from pitchmamba.data.feed import Cut, Feed, Reading, Source
+from pitchmamba.data.files import File, read_json
+from pitchmamba.data.finding.kinds import Kind
+from pitchmamba.data.finding.shelf import Shelf, game_id_of
+from pitchmamba.data.match import PLAYERS, TIMED_CHANGES, Match, MatchInfo, from_rows
+from pitchmamba.data.providers import statsbomb_actions as rules
+from pitchmamba.data.providers.facts import Id, ident, stated_score, two_teams
+from pitchmamba.data.providers.statsbomb_events import EVENTS, Event, event_table, squads
+from pitchmamba.data.providers.statsbomb_frames import Frame, frame_tables, shot_frames
+from pitchmamba.data.table_files import kickoff
 
 
-def find(path: Path) -> list[Source]:
-    """The matches of a folder, of a file in ``matches``, or the one of a file in ``events``."""
-    roots = [path, path / "data"] if path.is_dir() else list(path.resolve().parents)[1:3]
-    root = next((r for r in roots if next((r / "events").glob("[0-9]*.json"), None)), None)
-    if root is None or (
-        path.is_file()
-        and (
-            path.suffix != ".json"
-            or not {"events", "matches"} & set(path.resolve().relative_to(root).parts)
-        )
-    ):
-        return []
-    one_match = path.is_file() and path.resolve().parent == root / "events"
-    listings = (
-        [path] if path.is_file() and not one_match else sorted(root.glob("matches/**/*.json"))
-    )
-    sheets: dict[str, Any] = {}
-    for listing in listings:
-        with expecting("StatsBomb matches", listing):
-            sheets |= {str(match["match_id"]): _sheet(match) for match in read_json(listing)}
-    unlisted = (
-        [file.stem for file in sorted(root.glob("events/[0-9]*.json"))] if path.is_dir() else []
-    )
-    return [
-        StatsBombFeed(
-            game_id,
-            _existing(root / "events" / f"{game_id}.json"),
-            _existing(root / "lineups" / f"{game_id}.json"),
-            _existing(root / "three-sixty" / f"{game_id}.json"),
-            **sheets.get(game_id, {}),
-        )
-        for game_id in ([path.stem] if one_match else dict.fromkeys([*sheets, *unlisted]))
-    ]
+@dataclass(frozen=True)
+class Listing:
+    """What a list of matches says of one."""
+
+    game_id: str
+    home_team_id: str | None = None
+    kickoff: str | None = None
+    competition: str | None = None
+    score: tuple[int, int] | None = None
+    #: Whether every event, and not only shots, is placed to a tenth of a yard.
+    fine_grid: bool | None = None
+    simulated: bool = False
 
 
-def _existing(path: Path) -> Path | None:
-    return path if path.exists() else None
+class _Facts(Struct):
+    home_team_id: Id | None = None
+    competition_name: str | None = None
+    xy_fidelity_version: int | None = None
 
 
-def _sheet(match: dict[str, Any]) -> dict[str, Any]:
-    """By allow-list, since the listing also holds the final score."""
-    version = match.get("metadata", {}).get("xy_fidelity_version")
-    return {
-        "home_team_id": str(match["home_team"]["home_team_id"]),
-        "kickoff": datetime.fromisoformat(
-            f"{match['match_date']}T{match.get('kick_off') or '00:00'}"
-        ).isoformat(),
-        "competition": match.get("competition", {}).get("competition_name"),
-        "fine_grid": None if version is None else int(version) > 1,
-        "simulated": bool(match.get("simulated")),
+class _Listed(Struct):
+    match_id: Id
+    home_team: _Facts
+    match_date: str
+    kick_off: str | None = None
+    home_score: int | None = None
+    away_score: int | None = None
+    competition: _Facts | None = None
+    metadata: _Facts | None = None
+    simulated: bool = False
+
+
+class _Player(Struct):
+    player_id: Id
+    player_name: str
+    player_nickname: str | None = None
+    jersey_number: int | None = None
+
+
+class _LineUp(Struct):
+    team_id: Id
+    lineup: list[_Player]
+
+
+def find(shelf: Shelf) -> Iterator[Source]:
+    files, lists = shelf.take(Kind.STATSBOMB_EVENTS), shelf.take(Kind.STATSBOMB_MATCHES)
+    asked = {listing.game_id: (listing, each) for each in lists for listing in _listings(each)}
+    if lists and not files:  # the user has named the matches, whose events lie nearby
+        files = [f for f in shelf.nearby(Kind.STATSBOMB_EVENTS) if game_id_of(f) in asked]
+        shelf.used.update(files)
+    spare = shelf.nearby(Kind.STATSBOMB_MATCHES) if files and not lists else []
+    listed = asked | {
+        listing.game_id: (listing, each) for each in spare for listing in _listings(each)
     }
+    for file in files:
+        listing, origin = listed.get(game_id_of(file), (Listing(game_id_of(file)), file))
+        shelf.used.add(origin)
+        partners = (shelf.partner(file, k) for k in (Kind.STATSBOMB_LINE_UPS, Kind.STATSBOMB_360))
+        yield Reading(read, (file, *partners), {"listing": listing})
+    shelf.without_events += sorted(asked.keys() - set(map(game_id_of, files)))
+
+
+def _listings(file: Any) -> Iterator[Listing]:
+    for match in read_json(file, list[_Listed], "StatsBomb matches"):
+        version = (match.metadata or _Facts()).xy_fidelity_version
+        yield Listing(
+            str(ident(match.match_id)),
+            ident(match.home_team.home_team_id),
+            kickoff(f"{match.match_date} {match.kick_off or ''}".strip(), file),
+            (match.competition or _Facts()).competition_name,
+            stated_score(match.home_score, match.away_score),
+            None if version is None else version > 1,
+            match.simulated,
+        )
+
+
+def read(
+    file: File, line_ups: File | None, three_sixty: File | None, listing: Listing
+) -> Iterator[Feed]:
+    events = read_json(file, list[Event], "StatsBomb events")
+    names = [
+        (
+            ident(team.team_id),
+            ident(p.player_id),
+            p.player_nickname or p.player_name,
+            None,
+            None,
+            p.jersey_number,
+        )
+        for team in (read_json(line_ups, list[_LineUp], "StatsBomb line-ups") if line_ups else ())
+        for p in team.lineup
+    ]
+    frames: list[Frame] = []
+    doubts = []
+    try:
+        frames = read_json(three_sixty, list[Frame], "360 frames") if three_sixty else []
+    except PitchMambaError as error:
+        cause = str(error).removeprefix(f"{three_sixty}: ").rstrip(".")
+        doubts.append(
+            f"used without frames, since {three_sixty and three_sixty.name} is broken: {cause}"
+        )
+    feed = statsbomb_feed(listing, str(file), events, names, frames)
+    broken = {f"broken 360 file {three_sixty and three_sixty.name} ignored": len(doubts)}
+    yield replace(feed, info=feed.info.counting(broken, doubts))
+
+
+def statsbomb_feed(
+    listing: Listing,
+    origin: str,
+    events: list[Event],
+    names: Sequence[tuple[Any, ...]] = (),
+    frames: Sequence[Frame] = (),
+) -> "StatsBombFeed":
+    events = sorted(events, key=lambda event: event.index)
+    teams = {str(ident(event.team.id)): event.team.name or "" for event in events}
+    info = MatchInfo(
+        "simulated" if listing.simulated else "statsbomb",
+        listing.game_id,
+        *two_teams(listing.home_team_id, *teams),
+        origin,
+        team_names=teams,
+        kickoff=listing.kickoff,
+        competition=listing.competition,
+        simulated=listing.simulated,
+        stated_score=listing.score,
+    )
+    players = squads(events)
+    involved = {row[:2] for row in players}
+    return StatsBombFeed(
+        info,
+        event_table(events),
+        [*(row for row in names if row[:2] in involved), *players],
+        {frame.event_uuid: frame for frame in frames},
+        {e.id: e.shot.freeze_frame for e in events if e.shot and e.shot.freeze_frame},
+        listing.fine_grid,
+    )
 
 
 @dataclass(frozen=True)
 class StatsBombFeed:
-    """One match, which is its own source. Its files are read by the process that converts it."""
+    info: MatchInfo
+    events: pl.DataFrame
+    players: list[tuple[Any, ...]]
+    #: By the id of their event.
+    frames: dict[str, Frame]
+    shots: dict[str, Any]
+    fine_grid: bool | None
 
-    game_id: str
-    events: Path | None
-    lineups: Path | None = None
-    frames: Path | None = None
-    home_team_id: str | None = None
-    kickoff: str | None = None
-    competition: str | None = None
-    #: Whether every event, and not only shots, is placed to a tenth of a yard.
-    fine_grid: bool | None = None
-    simulated: bool = False
-    until: Moment | None = None
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        frames = self.frames if self.frames and self.frames.stat().st_size else None
-        return tuple(file for file in (self.events, self.lineups, frames) if file)
-
-    def feeds(self) -> Iterator[Feed]:
-        yield self
-
-    def cut(self, moment: Moment) -> "StatsBombFeed":
-        return replace(self, until=moment)
+    def cut(self, at: Cut) -> "StatsBombFeed":
+        last = self.events["id"].to_list().index(at.original_event_id)
+        event = self.events.row(last, named=True)
+        event = event if at.ended else rules.falsified(event)
+        events = pl.concat([self.events[:last], pl.DataFrame([event], EVENTS)])
+        frames = {key: self.frames[key] for key in events["id"] if key in self.frames}
+        return replace(
+            self, info=replace(self.info, stated_score=None), events=events, frames=frames
+        )
 
     def convert(self) -> Match | None:
-        if self.events is None:
+        events = self.events.filter(pl.col("id").is_first_distinct())
+        if events.is_empty():
             return None
-        with expecting("StatsBomb events", self.events):
-            events = sorted({e["id"]: e for e in read_json(self.events)}.values(), key=_clock)
-            teams = {
-                str(e["team"]["id"]): e["team"]["name"]
-                for e in sorted(events, key=lambda e: e["index"])
-            }
-            # The grid is a property of the format, so the first events settle it.
-            first = [e["location"] for e in events if "location" in e and "shot" not in e][:30]
-            fine = (
-                any(v % 1 for place in first for v in place)
-                if self.fine_grid is None
-                else self.fine_grid
-            )
-            if self.until:
-                events = _as_it_stood(events, self.until)
-            if not any("location" in event for event in events):
-                return None
-            home = self.home_team_id or next(iter(teams))
-            actions = _to_actions(events, home, fine)
-            players, changes = _team_sheets(events)
+        fine_grid, unsure = self._grid(events)
+        actions, unplaced = rules.to_actions(events, fine_grid)
+        actions = actions.with_columns(derived=pl.col("original_event_id").is_in(unsure))
         repairs = {
-            "event that is no SPADL action, or has no place, dropped": len(events)
-            - actions["original_event_id"].n_unique()
+            "repeated event dropped": self.events.height - events.height,
+            "action without a start point dropped": unplaced,
         }
-        info = MatchInfo(
-            "simulated" if self.simulated else "statsbomb",
-            self.game_id,
-            home,
-            next((team for team in teams if team != home), "unknown"),
-            str(self.events),
-            teams,
-            self.kickoff,
-            self.competition,
-            self.simulated,
-            repairs,
+        unused = events.filter(~pl.col("id").is_in(actions["original_event_id"].implode()))["kind"]
+        leaves = (pl.col("kind") == "Substitution") | pl.col("card").is_in(rules.DISMISSALS)
+        changes = events.filter(leaves)["team", "player", "other", "period", "seconds"]
+        match = build_match(
+            replace(
+                self.info.counting(repairs),
+                unused=dict(Counter(unused.fill_null("other").str.to_lowercase())),
+            ),
+            actions,
+            from_rows(self.players, PLAYERS),
+            from_rows(changes.rows(), TIMED_CHANGES),
         )
-        match = build_match(info, actions, self._with_nicknames(players), changes)
-        return self._with_frames(match, self.frames) if match and self.frames else match
+        if match and self.shots:
+            seen = shot_frames(match.actions, self.shots)
+            match = replace(match, shot_frames=checked_positions(match, seen))
+        if match and self.frames:
+            match = with_positions(match, *frame_tables(match.actions, self.frames))
+            if not match.info.frames and match.info.actions > 50:
+                doubt = "none of its 360 frames is for one of its actions"
+                match = replace(match, info=match.info.counting({}, [doubt]))
+        return match
 
-    def _with_nicknames(self, players: pl.DataFrame) -> pl.DataFrame:
-        if self.lineups is None or players.is_empty():
-            return players
-        with expecting("StatsBomb line-ups", self.lineups):
-            squad = [player for team in read_json(self.lineups) for player in team["lineup"]]
-            names = {
-                str(p["player_id"]): p.get("player_nickname") or p["player_name"] for p in squad
-            }
-            shirts = {str(p["player_id"]): p.get("jersey_number") for p in squad}
-        return players.with_columns(
-            name=pl.col("player_id").replace_strict(names, default=pl.col("name")),
-            shirt=pl.col("player_id").replace_strict(shirts, default=None, return_dtype=pl.Int16),
-        )
-
-    def _with_frames(self, match: Match, path: Path) -> Match:
-        try:
-            with expecting("StatsBomb 360 frames", path):
-                return with_positions(match, *frame_tables(match.actions, read_json(path)))
-        except PitchMambaError as error:
-            logging.getLogger(__name__).warning("%s The match is used without frames.", error)
-            return with_positions(
-                match, pl.DataFrame(), repairs={f"broken 360 file {path.name} ignored": 1}
-            )
-
-
-def _clock(event: Event) -> tuple[int, str, int]:
-    return event["period"], event["timestamp"], event["index"]
-
-
-def _seconds(event: Event) -> float:
-    hours, minutes, seconds = map(float, event["timestamp"].split(":"))
-    return 3600 * hours + 60 * minutes + seconds
-
-
-def _as_it_stood(events: list[Event], moment: Moment) -> list[Event]:
-    last = next(i for i, event in enumerate(events) if event["id"] == moment.original_event_id)
-    event = events[last]
-    if not moment.ended:
-        own = event.get("pass", {})
-        detail = {
-            "end_location": [(v + 31) % 79 for v in event["location"]],
-            "cross": not own.get("cross"),
-        }
-        detail |= {} if "outcome" in own else {"outcome": {"name": "Incomplete"}}
-        # An interception makes an action of its own, which has already happened.
-        detail |= {"type": own["type"]} if own.get("type", {}).get("name") == "Interception" else {}
-        kept = {
-            key: event[key]
-            for key in ("id", "index", "period", "timestamp", "team", "player", "location")
-            if key in event
-        }
-        event = kept | {"type": {"name": "Pass"}, "pass": detail}
-    return [*events[:last], event]
-
-
-def _to_actions(events: list[Event], home: str, fine: bool) -> pl.DataFrame:
-    import pandas as pd
-    from socceraction.spadl.statsbomb import convert_to_actions
-
-    placed = {event["id"]: event for event in events if event.get("location")}
-    table = pd.DataFrame(
-        {
-            "game_id": 0,
-            "event_id": event["id"],
-            "period_id": event["period"],
-            "timestamp": event["timestamp"],
-            "team_id": int(event["team"]["id"]),
-            "player_id": event.get("player", {}).get("id", 0),
-            "type_name": event["type"]["name"],
-            # On the old grid only shots have decimals, which would give their type away.
-            "location": [v if fine else round(v) for v in event["location"][:2]],
-            "extra": {key: event[key] for key in _DETAILS if key in event},
-        }
-        for event in placed.values()
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # socceraction's use of pandas
-        rows = convert_to_actions(table, int(home), 1 + fine, 1 + fine)
-    rows = rows[rows["original_event_id"].notna()]
-    ids, order = (
-        rows["original_event_id"].tolist(),
-        {event_id: i for i, event_id in enumerate(placed)},
-    )
-    recipients = [placed[i].get("pass", {}).get("recipient", {}).get("id") for i in ids]
-    actions = pl.from_pandas(rows.drop(columns="original_event_id")).with_columns(
-        pl.col("team_id").cast(pl.Int64).cast(pl.String),
-        pl.col("player_id").cast(pl.Int64).replace(0, None),
-        original_event_id=pl.Series(ids, dtype=pl.String),
-        recipient_id=pl.Series(recipients, dtype=pl.Int64),
-    )
-    # socceraction moves an interception ahead of other events with the same time.
-    in_order = actions.sort(pl.Series([order[i] for i in ids], dtype=pl.Int64), maintain_order=True)
-    return in_order.with_columns(turned(pl.col("team_id") != home, *spadl.PLACES))
-
-
-def _team_sheets(events: list[Event]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """From the events alone, since the line-up file's positions and cards are hindsight."""
-    players, changes = [], []
-
-    def enrol(
-        event: Event, player: dict[str, Any], position: dict[str, Any], starter: bool
-    ) -> None:
-        role = _ROLES.get(position.get("name", "").rpartition(" ")[2], 0)
-        players.append((str(event["team"]["id"]), str(player["id"]), player["name"], role, starter))
-
-    for event in events:
-        kind, enters = event["type"]["name"], None
-        card = (event.get("foul_committed") or event.get("bad_behaviour") or {}).get("card", {})
-        if kind == "Starting XI":
-            for starter in event["tactics"]["lineup"]:
-                enrol(event, starter["player"], starter["position"], True)
-        elif kind == "Substitution":
-            enrol(event, event["substitution"]["replacement"], event.get("position", {}), False)
-            enters = players[-1][1]
-        if enters or card.get("name") in ("Red Card", "Second Yellow"):
-            changes.append((event["period"], _seconds(event), str(event["player"]["id"]), enters))
-    return (
-        pl.DataFrame(players, ["team_id", "player_id", "name", "role_id", "starter"], orient="row"),
-        pl.DataFrame(
-            changes, ["period_id", "time_seconds", "player_out", "player_in"], orient="row"
-        ),
-    )
+    def _grid(self, events: pl.DataFrame) -> tuple[bool, list[str]]:
+        """Whether places have decimals, and the first events, which came before that had shown."""
+        if self.fine_grid is not None:
+            return self.fine_grid, []
+        first = events.drop_nulls("x").filter(~pl.col("kind").is_in(["Shot", "Goal Keeper"]))[:30]
+        points = first.select("x", "y", "end_x", "end_y").to_numpy()
+        shown = (points % 1 != 0).any(1)
+        return bool(shown.any()), first["id"][: shown.argmax() + 1].to_list() if shown.any() else []

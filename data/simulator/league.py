@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import permutations
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from pitchmamba.data import spadl
 from pitchmamba.data.build import build_match, with_positions
-from pitchmamba.data.feed import Feed, Moment
+from pitchmamba.data.feed import Cut, Feed, falsified
+from pitchmamba.data.files import File
 from pitchmamba.data.match import KINDS, Match, MatchInfo
-from pitchmamba.data.providers.spadl_tables import falsified
 from pitchmamba.data.simulator.engine import ROLES, SQUAD, TEAM, Action, play, substitution_minute
 
 _CLUBS = ("Alder", "Birch", "Cedar", "Érable", "Fir", "Hazel")
@@ -32,9 +31,10 @@ class League:
     matches: int = 20
     minutes: float = 20.0
     seed: int = 0
+    several = True
 
     @property
-    def files(self) -> tuple[Path, ...]:
+    def files(self) -> tuple[File, ...]:
         return ()
 
     def games(self) -> Iterator["Game"]:
@@ -52,7 +52,7 @@ class League:
 class Game:
     league: League
     number: int
-    until: Moment | None = None
+    until: Cut | None = None
 
     @property
     def game_id(self) -> str:
@@ -160,8 +160,8 @@ class Game:
             schema_overrides={"remembered_action_id": pl.Int64},
         )
 
-    def cut(self, moment: Moment) -> "Game":
-        return replace(self, until=moment)
+    def cut(self, at: Cut) -> "Game":
+        return replace(self, until=at)
 
     def convert(self) -> Match | None:
         table, size = self.table(), 2 * TEAM

@@ -11,7 +11,6 @@ import orjson
 import polars as pl
 
 from pitchmamba.data import spadl
-from pitchmamba.data.build import turned
 from pitchmamba.data.errors import PitchMambaError
 from pitchmamba.data.files import atomically
 from pitchmamba.data.simulator.engine import FRAME_S, PITCH, TEAM, Action
@@ -290,7 +289,9 @@ def _spadl_table(game: Game) -> pl.DataFrame:
         "game_date": game.info.kickoff,
         "provider": "simulated",
     }
-    table = game.table().with_columns(turned(pl.col("team_id") != game.teams[0], *spadl.PLACES))
+    table = game.table().with_columns(
+        spadl.turned(pl.col("team_id") != game.teams[0], *spadl.PLACES)
+    )
     return table.with_row_index("action_id").with_columns(
         **{name: pl.lit(value) for name, value in facts.items()}
     )

@@ -1,18 +1,17 @@
 """The leakage audit. It works on the raw feed, through the real loaders."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from pitchmamba.data import Dataset, Match, PitchMambaError
-from pitchmamba.data.feed import Feed
+from pitchmamba.data import Dataset, PitchMambaError
 from pitchmamba.pipeline.audits import cuts, fitted
 from pitchmamba.pipeline.audits.flow import gradient_leaks
 from pitchmamba.pipeline.audits.giveaways import giveaways
+from pitchmamba.pipeline.migrations import FORMAT_VERSION
 from pitchmamba.pipeline.run import Run, load_run
 
 _GIVEAWAY_MATCHES = 12
@@ -57,7 +56,7 @@ def audit(
     dataset, result = run.data_or(data), Audit()
     sample, count = _sample(dataset, matches, random), 0
     feeds = tqdm(
-        _with_feeds(sample), "Auditing", len(sample), unit=" matches", delay=2, disable=None
+        sample.with_feeds(), "Auditing", len(sample), unit=" matches", delay=2, disable=None
     )
     for turn, (match, feed) in enumerate(feeds):
         whole, leak = cuts.snapshots(run, match), cuts.invented_action(match)
@@ -76,7 +75,11 @@ def audit(
     result.checked.append(
         "The split: no match twice, no fitted match among new data, and order in time."
     )
-    if fitted.has_own_matches(run, dataset):
+    if run.version < FORMAT_VERSION:
+        result.checked.append(
+            "Not the fitted parts, since an earlier release read their matches otherwise."
+        )
+    elif fitted.has_own_matches(run, dataset):
         result.findings += fitted.fit_leaks(run, dataset)
         result.checked.append(
             "The vocabulary, weights, baselines and calibration against the matches that each "
@@ -97,13 +100,3 @@ def _sample(dataset: Dataset, count: int, random: np.random.Generator) -> Datase
     kinds = {(e.info.provider, type(e.source), e.info.frames > 0): e for e in entries}
     rest = [entry for entry in entries if all(entry is not first for first in kinds.values())]
     return dataset.subset([*kinds.values(), *rest[: max(0, count - len(kinds))]])
-
-
-def _with_feeds(dataset: Dataset) -> Iterator[tuple[Match, Feed]]:
-    for source in {id(entry.source): entry.source for entry in dataset.entries}.values():
-        wanted = {e.info.game_id: e for e in dataset.entries if e.source is source}
-        for feed in source.feeds():
-            if entry := wanted.pop(feed.game_id, None):
-                yield entry.load(), feed
-            if not wanted:
-                break

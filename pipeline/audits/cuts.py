@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pitchmamba.data import Match, spadl
-from pitchmamba.data.feed import Feed, Moment
+from pitchmamba.data.feed import Cut, Feed
 from pitchmamba.data.match import OPENING
 from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import people_of
@@ -67,7 +67,7 @@ def snapshots(run: Run, match: Match) -> tuple[Snapshot, Snapshot]:
 
 def sample_moments(
     match: Match, count: int, turn: int, random: np.random.Generator
-) -> Iterator[Moment]:
+) -> Iterator[Cut]:
     """Half at random, and half where converters look ahead, a goal is due or a player is changed.
 
     Those kinds take turns, and ``turn`` counts the matches before this one.
@@ -94,15 +94,8 @@ def sample_moments(
             if number % 2 and pools
             else np.flatnonzero(usable)
         )
-        row = actions.row(int(random.choice(pool)), named=True)
-        for ended in (False, True):
-            yield Moment(
-                row["action_id"],
-                row["original_event_id"],
-                row["period_id"],
-                row["time_seconds"],
-                ended,
-            )
+        action = int(random.choice(pool))
+        yield from (Cut.at(match, action, ended) for ended in (False, True))
 
 
 def invented_action(match: Match) -> str | None:
@@ -121,16 +114,18 @@ def invented_action(match: Match) -> str | None:
 
 
 def leak_at(
-    run: Run, feed: Feed, match: Match, whole: tuple[Snapshot, Snapshot], moment: Moment
+    run: Run, feed: Feed, match: Match, whole: tuple[Snapshot, Snapshot], moment: Cut
 ) -> str | None:
     """What differs between the whole match and its feed as it stood at the moment."""
-    known, when = moment.action_id + 1, "ends" if moment.ended else "begins"
-    cause = f"when the feed is cut as action {moment.action_id} {when}"
+    known, when, ids = (
+        moment.action_id + 1,
+        "ends" if moment.ended else "begins",
+        match.actions["given_id"],
+    )
+    cause = f"when the feed is cut as action {ids[moment.action_id]} {when}"
     cut = feed.cut(moment).convert()
     if (row := _first_other_row(match, cut, known)) is not None or cut is None:
-        return (
-            f"Match {match.info.game_id}, action {row}: its existence or opening changes {cause}."
-        )
+        return f"Match {match.info.game_id}, action {ids[row or 0]}: its existence or opening changes {cause}."
     limits = known, known - (not moment.ended)
     for before, after, rows in zip(whole, snapshots(run, cut), limits, strict=True):
         moved = {
@@ -142,9 +137,7 @@ def leak_at(
             # Inputs come first, so the one named is the cause rather than an effect.
             name = next(iter(moved))
             more = f" ({len(moved) - 1} more values change with it)" if len(moved) > 1 else ""
-            return (
-                f"Match {match.info.game_id}, action {moved[name]}: {name} changes {cause}{more}."
-            )
+            return f"Match {match.info.game_id}, action {ids[moved[name]]}: {name} changes {cause}{more}."
     return None
 
 

@@ -11,6 +11,7 @@ import orjson
 
 from pitchmamba.data import PitchMambaError
 from pitchmamba.data.files import atomically
+from pitchmamba.data.outputs import check_output
 from pitchmamba.pipeline.evaluation import trees as boosted
 from pitchmamba.pipeline.evaluation.baselines import Baselines
 from pitchmamba.pipeline.evaluation.scoring import Rival, another_run, score_matches, summarise
@@ -38,6 +39,8 @@ def evaluate(
 
     run, others = load_run(run), [load_run(other) for other in compare]
     dataset, folder = run.data_or(data), Path(out).expanduser() if out else run.output_folder
+    for name in ("metrics.json", "report.html"):
+        check_output(folder / name, dataset)
     matches = held_out(dataset, [run, *others])
     simple = Baselines(run.baselines)
     rivals: list[Rival] = [lambda _, batch: simple.forecasts(batch)]

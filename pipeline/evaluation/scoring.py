@@ -1,5 +1,7 @@
 """Every forecaster's scores on the same rows, by the same code."""
 
+import functools
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -12,9 +14,16 @@ from tqdm.auto import tqdm
 from pitchmamba.data import Dataset, Match
 from pitchmamba.pipeline.evaluation import metrics
 from pitchmamba.pipeline.evaluation.baselines import Forecast
-from pitchmamba.pipeline.evaluation.rows import NO_CANDIDATE, contexts, either, padded, truths
+from pitchmamba.pipeline.evaluation.rows import (
+    MAX_CANDIDATES,
+    NO_CANDIDATE,
+    contexts,
+    either,
+    padded,
+    truths,
+)
 from pitchmamba.pipeline.graphs.batch import Batch
-from pitchmamba.pipeline.graphs.layout import NOBODY, Array
+from pitchmamba.pipeline.graphs.layout import NOBODY, TEAMMATE, Array
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.calibration import Calibration, mass_above
 from pitchmamba.pipeline.inference.columns import array, gap_quantile
@@ -66,12 +75,25 @@ def point_forecast(first: FirstAnswer, second: SecondAnswer) -> Forecast:
 
 
 def another_run(run: Run, name: str) -> Rival:
+    _warn_once = functools.cache(logging.getLogger(__name__).warning)
+
     def forecast(match: Match, scored: Batch) -> dict[str, Forecast]:
         batch = run.batch(match)
         answers = run.answer(batch)
         result = class_forecast(*answers) | point_forecast(*answers)
-        if not np.array_equal(truths(batch)["receiver"], truths(scored)["receiver"]):
-            del result["receiver"]  # one run is without positions, so its candidates differ
+        ours, theirs = (b.graphs.spots[:, 1 : 1 + MAX_CANDIDATES] for b in (scored, batch))
+        same = (ours["kind"] == TEAMMATE)[:, :, None] & (theirs["kind"] == TEAMMATE)[:, None]
+        same &= ours["player"][:, :, None] == theirs["player"][:, None]
+        for axis in "xy":  # anonymous players are told by their places
+            same &= (ours["player"] != NOBODY)[:, :, None] | (
+                ours[axis][:, :, None] == theirs[axis][:, None]
+            )
+        if (same.any(2) == (ours["kind"] == TEAMMATE)).all():
+            chances = result["receiver"][:, None, : theirs.shape[1]]
+            result["receiver"] = padded((same * chances).max(2))
+        else:
+            del result["receiver"]
+            _warn_once(f"{name} has other candidates, so its receiver is not compared.")
         return {name: result}
 
     return forecast

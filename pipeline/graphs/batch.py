@@ -1,6 +1,6 @@
 """From matches to the tensors that the network takes. Graphs are built afresh for every batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -80,6 +80,8 @@ class Featuriser:
     graph: GraphConfig
     frame: FrameConfig
     vocabulary: Vocabulary
+    #: Brings a match into the form that an earlier release trained these weights on.
+    as_trained: Callable[[Match], Match] | None = None
 
     @property
     def sizes(self) -> Sizes:
@@ -107,12 +109,13 @@ class Featuriser:
         return np.array([values], layout.SETTINGS)
 
     def prepare(self, match: Match) -> Prepared:
+        match = self.as_trained(match) if self.as_trained else match
         if not self.graph.positions:
             match = replace(match, positions=match.positions.clear(), views=match.views.clear())
         info, feed = match.info, messages(match)
         state = kickoff_state(match, self.vocabulary)
         teams = [
-            self.vocabulary.team(info.provider, t) for t in (info.home_team_id, info.away_team_id)
+            self.vocabulary.team(info.id_space, t) for t in (info.home_team_id, info.away_team_id)
         ]
         nodes = self.count_nodes(state, feed)
         custom = custom_features(match, self.graph.features)

@@ -45,7 +45,7 @@ def kickoff_state(match: Match, vocabulary: Vocabulary) -> State:
         state,
         [int(team != info.home_team_id) for team in players["team_id"].to_list()],
         players["role_id"].to_list(),
-        [vocabulary.player(info.provider, player) for player in players["player_id"].to_list()],
+        [vocabulary.player(info.id_space, player) for player in players["player_id"].to_list()],
     )
     for field in ("on_pitch", "has_entered"):
         state.players[field][0, rows] = players["starter"].to_numpy()
@@ -96,8 +96,11 @@ def messages(match: Match) -> Messages:
     for field, name in (("result", "result_id"), ("end_x", "end_x"), ("end_y", "end_y")):
         settled[field][1:] = column(name)[:-1]
 
-    row_of = {None: NOBODY} | {p: row for row, p in enumerate(match.players["player_id"].to_list())}
-    changes = [(at, row_of[leaves], row_of[enters]) for at, leaves, enters in match.changes.rows()]
+    row_of = {who: row for row, who in enumerate(match.players["team_id", "player_id"].rows())}
+    changes = [
+        (at, *(row_of.get((team, player), NOBODY) for player in pair))
+        for at, team, *pair in match.changes.rows()
+    ]
     seen_at, kinds = positions["action_id"].to_numpy(), positions["kind"].to_physical().to_numpy()
     sightings = records(
         layout.SIGHTING,

@@ -62,9 +62,11 @@ def change(state: State, k: int, leaves: int, enters: int) -> None:
     if leaves != NOBODY:
         state.players[k, leaves].on_pitch = 0
         state.players[k, leaves].has_entered = 1
+    if enters != NOBODY:
+        state.players[k, enters].on_pitch = 1
     if enters != NOBODY and not state.players[k, enters].has_entered:
         player = state.players[k, enters]
-        player.on_pitch = player.has_entered = 1
+        player.has_entered = 1
         player.entered_s = state.actions[k, 0].elapsed_s
         if leaves != NOBODY:  # he most likely takes the place of the player whom he replaces
             player.recent_x, player.recent_y = mean_place(state.players[k, leaves])
@@ -113,7 +115,8 @@ def record_opening(state: State, k: int, opening: Record, settled: Record) -> No
     action.x, action.y = opening.x, opening.y
     if match.possession_team == NOBODY:
         _start_possession(match, action)
-    change(state, k, NOBODY, opening.player)
+    if opening.player != NOBODY and not state.players[k, opening.player].has_entered:
+        change(state, k, NOBODY, opening.player)
     match.actions += 1
 
 

@@ -23,7 +23,7 @@ class Vocabulary:
         players: Counter[str] = Counter()
         teams: Counter[str] = Counter()
         for match in matches:
-            prefix = f"{match.info.provider}:"
+            prefix = f"{match.info.id_space}:"
             players.update((prefix + match.actions["player_id"].drop_nulls()).to_list())
             teams.update((prefix + match.actions["team_id"]).to_list())
         return cls(*(tuple(k for k, n in c.items() if n >= min_actions) for c in (players, teams)))

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 import polars as pl
 
-from pitchmamba.data import Dataset, Match, PitchMambaError, load, spadl
+from pitchmamba.data import Dataset, Match, PitchMambaError, spadl
 from pitchmamba.data.files import atomically, write_csv
 from pitchmamba.pipeline.graphs.batch import Batch
 from pitchmamba.pipeline.graphs.layout import NOBODY, Array
@@ -30,7 +30,8 @@ def predict(
 
     With ``level``, such as 0.9, the table also holds conformal receiver sets and location regions.
     """
-    return pl.concat(match_tables(load_run(run), load(data), level))
+    run = load_run(run)
+    return pl.concat(match_tables(run, run.data_or(data), level))
 
 
 def location_grids(run: Run | str | os.PathLike[str], match: Match, of: str = "end") -> Array:
@@ -41,7 +42,7 @@ def location_grids(run: Run | str | os.PathLike[str], match: Match, of: str = "e
     if of not in ("end", "pass_end", "next_start"):
         raise PitchMambaError(f"of: found {of}, expected end, pass_end or next_start.")
     run = load_run(run)
-    first, second = run.answer(run.batch(match))
+    first, second = run.answer(run.batch(run.data_or(Dataset.of(match))[0]))
     return (second.start if of == "next_start" else getattr(first, of)).grid()
 
 
@@ -78,7 +79,7 @@ def match_table(
 
     columns: dict[str, Any] = {"game_id": pl.repeat(match.info.game_id, actions.height, eager=True)}
     columns |= actions.select(
-        "action_id",
+        pl.col("given_id").alias("action_id"),
         "original_event_id",
         "period_id",
         "time_seconds",
@@ -114,6 +115,13 @@ def match_table(
     columns["result_name"] = words(spadl.RESULTS, actions["result_id"])
     columns["end_x"], columns["end_y"] = actions["end_x"], actions["end_y"]
     columns["receiver_id"] = actions["receiver_id"].cast(kinds["player_id"])
+    names = {who[:2]: who[2] for who in match.players["team_id", "player_id", "name"].rows()}
+    for person in ("player", "receiver"):
+        people = actions["team_id", f"{person}_id"].rows()
+        columns[f"{person}_name"] = pl.Series([names.get(who) for who in people], dtype=pl.String)
+    team_names = match.info.team_names
+    columns["team_name"] = pl.Series(map(team_names.get, actions["team_id"]), dtype=pl.String)
+    columns["derived"] = actions["derived"]
     return pl.DataFrame(columns)
 
 

@@ -13,8 +13,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from pitchmamba.data import PitchMambaError, spadl
-from pitchmamba.data.build import turned
 from pitchmamba.data.files import atomically
+from pitchmamba.data.spadl import turned
 from pitchmamba.pipeline.inference.places import CELL_M
 from pitchmamba.pipeline.inspection.rollouts import shot_chance
 from pitchmamba.pipeline.inspection.situation import KINDS, Situation

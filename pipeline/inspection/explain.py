@@ -42,7 +42,7 @@ class Explanation:
 def explain(
     reading: Reading, base: Situation, actions: pl.DataFrame, of: object = None
 ) -> Explanation:
-    action, names = base.happened["action_id"], base.players["name"].to_list()
+    action, names = base.happened["row"], base.players["name"].to_list()
     spots = reading.batch.graphs.spots[action]
     if of is None:
         of = (

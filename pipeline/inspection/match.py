@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from pitchmamba.data import Match, PitchMambaError, load
+from pitchmamba.data import Match, PitchMambaError
 from pitchmamba.data.errors import unknown
+from pitchmamba.data.outputs import check_output
 from pitchmamba.pipeline.inspection import tables
 from pitchmamba.pipeline.inspection.explain import Explanation, explain
 from pitchmamba.pipeline.inspection.rollouts import roll
@@ -27,7 +28,8 @@ MAX_SAMPLED_ACTIONS = 5_000_000
 
 def inspect(run: Run | str | os.PathLike[str], data: Any, match: object = None) -> "Inspection":
     """Open the match with this id or title; by default the last one in ``data``."""
-    run, dataset = load_run(run), load(data)
+    run = load_run(run)
+    dataset = run.data_or(data)
     return Inspection(run, dataset[-1] if match is None else dataset.match(match))
 
 
@@ -90,9 +92,9 @@ class Inspection:
 
     def at(self, action: int) -> Situation:
         """The moment at which this action begins."""
-        if action not in range(self.actions.height):
-            raise unknown("action", action, dict.fromkeys(map(str, range(self.actions.height)), ""))
-        action, reading = int(action), self.reading
+        if action not in (ids := self.actions["action_id"].to_list()):
+            raise unknown("action", action, dict.fromkeys(map(str, ids), ""))
+        action, reading = ids.index(action), self.reading
         return situation(
             reading,
             reading.batch.graphs,
@@ -125,9 +127,7 @@ class Inspection:
             raise PitchMambaError(
                 f"roll: expected 1 to {MAX_SAMPLED_ACTIONS:,} sampled actions in all."
             )
-        return roll(
-            self.reading, [self.at(action).happened["action_id"]], continuations, steps, seed
-        )
+        return roll(self.reading, [self.at(action).happened["row"]], continuations, steps, seed)
 
     def draw(self, *moments: int | Situation) -> "Figure":
         """Actions or what-ifs, side by side."""
@@ -142,7 +142,7 @@ class Inspection:
         from pitchmamba.pipeline.report.plots import png
 
         actions = self.possession(possession)["action_id"]
-        slider = ipywidgets.IntSlider(actions[0], actions[0], actions[-1], description="Action")
+        slider = ipywidgets.SelectionSlider(options=actions.to_list(), description="Action")
         picture = ipywidgets.Image(value=png(self.draw(actions[0])))
         slider.observe(
             lambda change: setattr(picture, "value", png(self.draw(change["new"]))), "value"
@@ -153,10 +153,12 @@ class Inspection:
         """Write a possession as a PNG sheet or a GIF."""
         from pitchmamba.pipeline.inspection.drawing import export
 
+        check_output(Path(path))
         export([self.at(action) for action in self.possession(possession)["action_id"]], Path(path))
 
     def write_html(self, path: str | os.PathLike[str]) -> None:
         """Write the whole match as one self-contained page."""
+        check_output(Path(path))
         write_viewer(Path(path), self.reading, self.actions, self.possessions())
 
     def _rows_of(self, kind: str, given: object) -> pl.DataFrame:

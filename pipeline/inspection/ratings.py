@@ -11,6 +11,7 @@ import polars as pl
 
 from pitchmamba.data import Dataset, Match, PitchMambaError
 from pitchmamba.data.files import atomically, write_csv
+from pitchmamba.data.outputs import check_output
 from pitchmamba.pipeline.evaluation.metrics import estimate_from_totals
 from pitchmamba.pipeline.graphs.batch import people_of
 from pitchmamba.pipeline.graphs.layout import NOBODY
@@ -38,9 +39,12 @@ def ratings(
     they are left out.
     """
     run, key = load_run(run), f"{one_of(by)}_id"
+    dataset = run.data_or(data)
+    if out:
+        check_output(Path(out), dataset)
     totals = [
         _totals(model, match, by)
-        for model, matches in _out_of_sample(run, run.data_or(data), folds)
+        for model, matches in _out_of_sample(run, dataset, folds)
         for match in matches
     ]
     if not totals:
@@ -74,6 +78,8 @@ def ratings(
     if not rows:
         raise PitchMambaError(f"min_minutes: no {by} has {min_minutes:g} minutes in these matches.")
     table = pl.DataFrame(rows, infer_schema_length=None).sort("value_per_90", descending=True)
+    if not any(key in info.text_ids for info in dataset.infos):
+        table = table.cast({key: pl.Int64})
     if out:
         with atomically(Path(out)) as scratch:
             write_csv(table, scratch)
@@ -137,7 +143,7 @@ def _totals(run: Run, match: Match, by: str) -> pl.DataFrame:
             name=pl.Series(player_names(reading)), minutes=played
         ).filter(pl.col("minutes") > 0)
     return (
-        sheet.select(key, "name", "minutes", team=team, provider=pl.lit(info.provider))
+        sheet.select(key, "name", "minutes", team=team, provider=pl.lit(info.id_space))
         .join(sums, key, "left")
         .fill_null(0)
     )

@@ -40,7 +40,7 @@ def roll(
         some = rows[start : start + _CHUNK]
         labels = {
             "rollout": start + np.arange(len(some)),
-            "from_action_id": np.array(actions)[some],
+            "from_action_id": reading.match.actions["given_id"].gather(np.array(actions)[some]),
         }
         parts += [pl.DataFrame(labels | step) for step in sampler.run(scenes.take(some), steps)]
     info, ids = reading.match.info, [*reading.match.players["player_id"], None]

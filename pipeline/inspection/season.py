@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pitchmamba.data import PitchMambaError, spadl
+from pitchmamba.data.match import WHOLE_NUMBER
 from pitchmamba.pipeline.inference.columns import array
 from pitchmamba.pipeline.inspection.explain import CAUSES, miss_causes
 from pitchmamba.pipeline.inspection.rollouts import roll
@@ -80,7 +81,13 @@ def embeddings(run: Run | str | os.PathLike[str], of: str = "player") -> pl.Data
         if one_of(of) == "team"
         else (run.vocabulary.players, run.network.players.table)
     )
-    ids = pl.DataFrame([key.split(":", 1) for key in keys], ["provider", f"{of}_id"], orient="row")
+    ids = pl.DataFrame(
+        [key.split(":", 1) for key in keys],
+        dict.fromkeys(["provider", f"{of}_id"], pl.String),
+        orient="row",
+    )
+    if ids[f"{of}_id"].str.contains(WHOLE_NUMBER).all():
+        ids = ids.cast({f"{of}_id": pl.Int64})
     return ids.hstack(
         pl.DataFrame(array(table), [f"e{i}" for i in range(table.shape[1])], orient="row")
     )

@@ -45,6 +45,7 @@ def action_table(reading: Reading) -> pl.DataFrame:
         np.array(spadl.TYPES) == "non_action", -1, array(reading.answers[0].type)
     ).argmax(1)
     return table.with_columns(
+        row=pl.int_range(pl.len()),
         clock=(clock // 60).cast(pl.String) + ":" + (clock % 60).cast(pl.String).str.zfill(2),
         minute=clock / 60,
         team=named("team_id", match.info.team_names, "team "),
@@ -142,6 +143,7 @@ def possession_table(actions: pl.DataFrame) -> pl.DataFrame:
             pl.col("team", "team_id").filter(ours).first(),
             pl.col("clock", "minute").first(),
             first_action=pl.col("action_id").first(),
+            first_row=pl.col("row").first(),
             actions=pl.len(),
             seconds=pl.col("time_seconds").last() - pl.col("time_seconds").first(),
             zone=(pl.col("start_x").filter(ours).first() * 3 // LENGTH)

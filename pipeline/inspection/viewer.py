@@ -73,7 +73,7 @@ def write_viewer(
         "possession",
         "team",
         "clock",
-        "first_action",
+        pl.col("first_row").alias("first_action"),
         "actions",
         "ending",
         "value_gained",

@@ -57,7 +57,7 @@ def what_if(
     lead: int | None,
     type: str | None,
 ) -> Situation:
-    action = base.happened["action_id"]
+    action = base.happened["row"]
     scenes, spots = reading.scenes([action]), reading.batch.graphs.spots[action]
     places = {base.node(player): place for player, place in move.items()}
     for node in map(base.node, remove):

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from pitchmamba.data import PitchMambaError, spadl
-from pitchmamba.data.build import MAX_PERIOD_S, MAX_PLAYERS
-from pitchmamba.data.providers.tracking import MARGIN_M, STALE_S
+from pitchmamba.data.build import MAX_PLAYERS
+from pitchmamba.data.sense.clocks import MAX_PERIOD_S
+from pitchmamba.data.tracking.join import MARGIN_M, STALE_S
 from pitchmamba.pipeline.graphs import layout
 from pitchmamba.pipeline.graphs.batch import Featuriser, copied
 from pitchmamba.pipeline.graphs.fold import Messages, fold

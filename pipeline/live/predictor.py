@@ -15,7 +15,8 @@ import torch
 
 from pitchmamba.data import PitchMambaError, spadl
 from pitchmamba.data.build import MAX_PLAYERS
-from pitchmamba.data.files import atomically, check_file
+from pitchmamba.data.files import File, atomically
+from pitchmamba.data.outputs import check_output
 from pitchmamba.models.mamba import MambaState
 from pitchmamba.models.temporal import Memory
 from pitchmamba.pipeline.graphs.batch import Context, endings, people_of, to_device
@@ -93,7 +94,7 @@ class Live:
         if teams[0] == teams[1]:
             raise PitchMambaError(f"away_team_id: {teams[1]} is also the home team.")
         # Ids are keyed by provider. A feed that names none is taken for the one that trained the run.
-        trained = self.run.split.providers
+        trained = {member.id_space for member in self.run.split.members}
         game = Game(
             fields.identifier(message, "provider", min(trained) if len(trained) == 1 else "live"),
             teams,
@@ -185,12 +186,13 @@ class Live:
                 }
             )
         description = orjson.dumps({"weights": self.run.digest, "matches": matches}).decode()
+        check_output(Path(path))
         with atomically(Path(path)) as scratch:
             scratch.write_bytes(safetensors.numpy.save(arrays, {"live": description}))
 
     def restore(self, path: str | os.PathLike[str]) -> "Live":
         """Take over the matches in a file that ``save`` wrote with the same run."""
-        check_file(Path(path))
+        File(Path(path)).check()
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 description = orjson.loads(file.metadata()["live"])

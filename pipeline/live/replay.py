@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pitchmamba.data import Match, spadl
+from pitchmamba.data.match import UNKNOWN_TEAM
 from pitchmamba.pipeline.graphs.custom import custom_features
 
 
@@ -12,16 +13,17 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
     info = match.info
 
     def typed(column: str, value: str | None) -> str | int | None:
-        return value if value is None or column in info.text_ids else int(value)
+        return (
+            value if value in (None, UNKNOWN_TEAM) or column in info.text_ids else int(value or 0)
+        )
 
     def message(kind: str, **values: Any) -> dict[str, Any]:
         return {"message": kind, "game_id": typed("game_id", info.game_id), **values}
 
     teams = {team: typed("team_id", team) for team in (info.home_team_id, info.away_team_id)}
     home, away = teams.values()
-    team_of = {
-        player: teams[team] for team, player in match.players.select("team_id", "player_id").rows()
-    }
+    # A live feed's ids must rise, and a table's own may start again with each period.
+    ids = match.actions["given_id" if (match.actions["given_id"].diff() > 0).all() else "action_id"]
     players = [
         {
             "team_id": teams[p["team_id"]],
@@ -32,7 +34,7 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
         for p in match.players.iter_rows(named=True)
     ]
     yield message(
-        "match", provider=info.provider, home_team_id=home, away_team_id=away, players=players
+        "match", provider=info.id_space, home_team_id=home, away_team_id=away, players=players
     )
 
     changes, frames, views = (
@@ -47,10 +49,8 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
             {key: action[key] for key in ("period_id", "time_seconds")},
         )
         for change in changes.get(number, ()):
-            names = {key: typed("player_id", player) for key, player in change.items()}
-            yield message(
-                "change", team_id=team_of[change["player_out"] or change["player_in"]], **names
-            )
+            names = {key: typed("player_id", change[key]) for key in ("player_out", "player_in")}
+            yield message("change", team_id=teams[change["team_id"]], **names)
         if number in frames:
             sides = {
                 "actor": team,
@@ -87,7 +87,7 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
         given = {"previous": previous, "features": dict(zip(features, extra[number], strict=True))}
         yield message(
             "begin",
-            action_id=number,
+            action_id=ids[number],
             **clock,
             **opening,
             **{key: value for key, value in given.items() if value},
@@ -95,7 +95,7 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
         known, final = (_outcome(action, prefix) for prefix in ("known_", ""))
         yield message(
             "end",
-            action_id=number,
+            action_id=ids[number],
             type_name=spadl.TYPES[action["type_id"]],
             bodypart_name=spadl.BODYPARTS[action["bodypart_id"]],
             recipient_id=typed("player_id", action["recipient_id"]),

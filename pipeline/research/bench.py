@@ -9,7 +9,7 @@ import orjson
 
 from pitchmamba.data import Dataset, PitchMambaError, load, spadl
 from pitchmamba.data.files import atomically
-from pitchmamba.data.sources import find_sources
+from pitchmamba.data.sources import find
 from pitchmamba.pipeline.evaluation.baselines import ending_states
 from pitchmamba.pipeline.graphs.layout import LENGTH, WIDTH, Array
 from pitchmamba.pipeline.inference.columns import array, gap_quantile
@@ -84,7 +84,7 @@ def bench(
         def leagues(*names: str, protocol: str = protocol) -> Dataset:
             places = (data / f"wyscout-{name}" if data else f"wyscout-{name}" for name in names)
             return load(
-                [Adapted(source, protocol) for place in places for source in find_sources(place)]
+                [Adapted(source, protocol) for place in places for source in find(place).sources]
             )
 
         settings = [

@@ -7,7 +7,6 @@ fair only because the first question is not used.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,14 @@ import polars as pl
 
 from pitchmamba.data import Match, spadl
 from pitchmamba.data.build import build_match
-from pitchmamba.data.feed import Feed, Moment, Source
+from pitchmamba.data.feed import Cut, Feed, Source
+from pitchmamba.data.files import File
+from pitchmamba.data.match import MatchInfo
 from pitchmamba.data.providers.wyscout import WyscoutFeed
-from pitchmamba.data.providers.wyscout_actions import Event, clock
+from pitchmamba.data.providers.wyscout_actions import TAGS
 from pitchmamba.pipeline.graphs.custom import feature, symmetric
 
+Event = dict[str, Any]
 MARKER = "_"
 OPENSTARLAB = {
     "short_pass": "pass",
@@ -132,18 +134,18 @@ FEATURES = {
 }
 
 
+def _tags(event: Event) -> set[int]:
+    return {tag for tag, bit in TAGS.items() if event["tags"] & bit}
+
+
 def openstarlab_class(event: Event, before: Event | None) -> str | None:
-    subtype, tags = event["subEventId"], {tag["id"] for tag in event["tags"]}
+    subtype, tags = event["subtype"], _tags(event)
     if subtype in (85, 86, 82, 81, 80, 34, 36, 31):
-        start, end = event["positions"][0], event["positions"][-1]
-        return (
-            "short_pass"
-            if np.hypot(1.05 * (end["x"] - start["x"]), 0.68 * (end["y"] - start["y"])) < 45
-            else "long_pass"
-        )
-    follows_own = subtype == 10 and before is not None and before["teamId"] == event["teamId"]
+        dx, dy = event["end_x"] - event["x"], event["end_y"] - event["y"]
+        return "short_pass" if np.hypot(1.05 * dx, 0.68 * dy) < 45 else "long_pass"
+    follows_own = subtype == 10 and before is not None and before["team"] == event["team"]
     if (
-        (event["eventId"] == 1 and tags & {501, 502, 503, 504})
+        (event["event"] == 1 and tags & {501, 502, 503, 504})
         or (subtype == 72 and not tags)
         or follows_own
     ):
@@ -167,9 +169,10 @@ class Adapted:
 
     source: Source
     protocol: str
+    several = True
 
     @property
-    def files(self) -> tuple[Path, ...]:
+    def files(self) -> tuple[File, ...]:
         return ()
 
     def feeds(self) -> Iterator[Feed]:
@@ -186,18 +189,14 @@ class _AdaptedFeed:
     protocol: str
 
     @property
-    def game_id(self) -> str:
-        return self.feed.game_id
+    def info(self) -> MatchInfo:
+        return self.feed.info
 
-    def cut(self, moment: Moment) -> "_AdaptedFeed":
-        return replace(self, feed=self.feed.cut(moment))
+    def cut(self, at: Cut) -> "_AdaptedFeed":
+        return replace(self, feed=self.feed.cut(at))
 
     def convert(self) -> Match | None:
-        events = [
-            event
-            for event in self.feed.raw_events()
-            if event["matchPeriod"] != "P" and event["positions"]
-        ]
+        events = self.feed.events.filter(pl.col("period") < 5).drop_nulls("x").to_dicts()
         rows = pl.DataFrame(list(self._rows(events)), infer_schema_length=None)
         if rows.is_empty():
             return None
@@ -206,8 +205,11 @@ class _AdaptedFeed:
             rows = rows.with_columns(
                 pl.lit(None).cast(rows.schema[c]).alias(c) for c in ("player_id", "end_x", "end_y")
             )
-        info = replace(self.feed.info, provider=self.protocol, kickoff=None)  # they split by id
-        match = build_match(info, rows, *(self.feed.team_sheets(events) if full else ()))
+        info = replace(
+            self.feed.info, provider=self.protocol, kickoff=None, stated_score=None
+        )  # they split by id
+        players, changes = self.feed.team_sheets() if full else (None, None)
+        match = build_match(info, rows, players, changes, as_spadl=False)
         extras = rows.select(
             "subtype", "before", "tags", home=pl.col("team_id") == info.home_team_id
         )
@@ -216,31 +218,31 @@ class _AdaptedFeed:
     def _rows(self, events: list[Event]) -> Iterator[dict[str, Any]]:
         last, marker = None, {"type_id": spadl.TYPES.index(OPENSTARLAB[MARKER])}
         for before, event in zip([None, *events], events, strict=False):
-            subtype, tags = int(event["subEventId"] or 0), {tag["id"] for tag in event["tags"]}
+            subtype, tags = event["subtype"], _tags(event)
             if self.protocol == "lem":
-                slot = LEM.get(_LEM_SHARED.get(subtype, subtype), "foul")
+                slot = LEM.get(_LEM_SHARED.get(subtype) or subtype, "foul")
             elif name := openstarlab_class(event, before):
                 slot = OPENSTARLAB[name]
             else:
                 continue
-            (period, seconds), kind = clock(event), spadl.TYPES.index(slot)
+            period, seconds, kind = event["period"], event["seconds"], spadl.TYPES.index(slot)
             start, end = (
-                (min(max(p["x"], 0), 100) * 1.05, (100 - min(max(p["y"], 0), 100)) * 0.68)
-                for p in (event["positions"][0], event["positions"][-1])
+                (min(max(x, 0), 100) * 1.05, (100 - min(max(y, 0), 100)) * 0.68)
+                for x, y in ((event["x"], event["y"]), (event["end_x"], event["end_y"]))
             )
             row = {
                 "original_event_id": str(event["id"]),
                 "period_id": period,
                 "time_seconds": float(int(seconds)) if self.protocol == "lem" else seconds,
-                "team_id": str(event["teamId"]),
-                "player_id": str(event["playerId"]) if event["playerId"] else None,
+                "team_id": str(event["team"]),
+                "player_id": str(event["player"]) if event["player"] else None,
                 **dict(zip(spadl.PLACES, (*start, *end), strict=True)),
                 "type_id": kind,
                 # A success in a slot for shots is a goal, which keeps the score right.
                 "result_id": int(101 in tags if kind in spadl.SHOTS else 1801 in tags),
                 "bodypart_id": 0,
                 "subtype": subtype,
-                "before": int(before["subEventId"] or 0) if before else -1,
+                "before": before["subtype"] if before else -1,
                 "tags": sum(2**i for i, tag in enumerate(_TAGS) if tag in tags),
             }
             if last and (last["team_id"], last["period_id"]) != (row["team_id"], period):

@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 import orjson
-import yaml
 
 from pitchmamba.data import Dataset, load
-from pitchmamba.data.files import atomically, check_file, expecting, read_json
+from pitchmamba.data.files import File, atomically, expecting, read_json, read_yaml
 from pitchmamba.pipeline.config import compose
 from pitchmamba.pipeline.evaluation import metrics
 from pitchmamba.pipeline.evaluation.rows import truths
@@ -52,14 +51,8 @@ def read_grid(grid: str) -> list[Cell]:
     """See ``conf/study/full.yaml`` for the format. A section's first variant is its reference."""
     shipped = Path(str(files("pitchmamba.conf") / "study"))
     path = Path(grid) if Path(grid).suffix else shipped / f"{grid}.yaml"
-    check_file(path)
+    document, known = (read_yaml(File(p)) for p in (path, shipped / "variants.yaml"))
     with expecting("a study's variants and sections", path):
-        try:
-            document, known = (
-                yaml.safe_load(p.read_bytes()) for p in (path, shipped / "variants.yaml")
-            )
-        except yaml.YAMLError as error:
-            raise ValueError(" ".join(str(error).split())) from error
         variants = known | document.get("variants", {})
         return [
             Cell(

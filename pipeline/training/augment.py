@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from pitchmamba.data.sense.line_ups import Side
 from pitchmamba.pipeline.graphs.batch import Featuriser, Prepared, copied
+from pitchmamba.pipeline.graphs.layout import CHANGE, NOBODY
 from pitchmamba.pipeline.graphs.messages import clone
 from pitchmamba.pipeline.graphs.state import enrol, new_state
 from pitchmamba.pipeline.graphs.vocabulary import STRANGER
@@ -33,10 +35,17 @@ def jittered(match: Prepared, metres: float, random: np.random.Generator) -> Pre
 
 
 def without_line_up(match: Prepared, featuriser: Featuriser) -> Prepared:
-    """As in a SPADL table: no roles or changes, and each player is there from his first action."""
+    """As in a SPADL table: no roles or changes, and players come and go as their actions show."""
     state, feed = new_state(), match.messages
     players = match.state.players[0, : match.state.match["squad_size"][0]]
     enrol(state, players["team"].tolist(), [0] * len(players), players["identity"].tolist())
-    feed = feed._replace(changes=feed.changes[:0])
+    sides = Side(), Side()
+    changes = [
+        (action, NOBODY if leaves is None else leaves, enters)
+        for action, (team, player) in enumerate(feed.openings[["team", "player"]].tolist())
+        if player != NOBODY
+        for leaves, enters in sides[team].sees(player)
+    ]
+    feed = feed._replace(changes=np.array(changes, CHANGE))
     nodes = featuriser.count_nodes(state, feed)
     return match._replace(state=state, messages=feed, nodes=-(-nodes // 2) * 2)  # fewer shapes

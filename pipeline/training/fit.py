@@ -3,9 +3,11 @@
 import copy
 import logging
 import math
+import signal
 import sys
 import time
 import warnings
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +24,7 @@ from pitchmamba.models.network import Network
 from pitchmamba.pipeline.config import Config, TrainerConfig
 from pitchmamba.pipeline.graphs.batch import to_device
 from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device, pick_precision
-from pitchmamba.pipeline.migrations import upgrade_checkpoint
+from pitchmamba.pipeline.migrations import upgrade_checkpoint, upgraded_weights
 from pitchmamba.pipeline.training.links import links
 from pitchmamba.pipeline.training.loader import Periods, Step
 from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
@@ -194,18 +196,46 @@ def fit(
             reload_dataloaders_every_n_epochs=1,
             use_distributed_sampler=False,
         )
-        trainer.fit(
-            learner,
-            val_dataloaders=validation,
-            ckpt_path=checkpoint if checkpoint and checkpoint.exists() else None,
-            weights_only=True,
-        )
+        resumes = checkpoint if checkpoint and checkpoint.exists() else None
+        if resumes:
+            _check_checkpoint(resumes, network)
+        with _stopping_as_signalled(trainer):
+            trainer.fit(learner, val_dataloaders=validation, ckpt_path=resumes, weights_only=True)
     gained = min(epoch.get("val_loss", 0) for epoch in learner.history) <= to_beat
     if not gained:
         log.warning("No epoch validated better than %s, so its weights are kept.", config.init)
     network.load_state_dict(learner.best if gained else untouched)
     network.eval()
     return learner.history if trainer.is_global_zero else None
+
+
+def _check_checkpoint(path: Path, network: Network) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            whole = archive.testzip() is None
+        weights = upgraded_weights(torch.load(path, "cpu", weights_only=True)["state_dict"])
+    except Exception:  # damage shows in any way
+        whole = False
+    if not whole:
+        raise PitchMambaError(f"{path}: cut short or damaged. Delete it, and the run starts again.")
+    shapes = {f"network.{name}": value.shape for name, value in network.state_dict().items()}
+    if any(name not in weights or weights[name].shape != shape for name, shape in shapes.items()):
+        raise PitchMambaError(f"{path}: from a run with other data or settings.")
+
+
+@contextmanager
+def _stopping_as_signalled(trainer: L.Trainer) -> Iterator[None]:
+    """Lightning turns Ctrl-C into exit status 1 and SIGTERM into 0, and then ignores Ctrl-C."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            signal.signal(signal.SIGINT, handler)
+            raise KeyboardInterrupt from None
+        if trainer.received_sigterm:
+            raise SystemExit(128 + signal.SIGTERM) from None
+        raise
 
 
 @contextmanager

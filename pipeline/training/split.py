@@ -1,11 +1,13 @@
 """Which matches train, which validate and which test, and recognising them later."""
 
 import math
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pitchmamba.data import Dataset, MatchInfo, PitchMambaError
+from pitchmamba.data.match import NO_PROVIDER
 from pitchmamba.pipeline.config import SplitConfig
 
 TRAIN, VALIDATION, TEST, NEW = "train", "validation", "test", "new"
@@ -20,16 +22,24 @@ class Member:
     fingerprint: str
     teams: list[str]
     kickoff: str | None
+    id_space: str
 
     @classmethod
     def of(cls, info: MatchInfo, part: str) -> "Member":
-        return cls(
-            part, info.key, info.fingerprint, [info.home_team_id, info.away_team_id], info.kickoff
-        )
+        teams = [info.home_team_id, info.away_team_id]
+        return cls(part, info.key, info.fingerprint, teams, info.kickoff, info.id_space)
 
     @property
     def provider(self) -> str:
         return self.key.partition(":")[0]
+
+    @property
+    def marks(self) -> list[str]:
+        """Any of these shows that two matches are one. Short ids do not: any table has a game 1."""
+        game_id, teams = self.key.partition(":")[2], sorted(self.teams)
+        marks = [self.fingerprint]
+        marks += [f"{self.key} {self.kickoff} {teams}"] if self.kickoff else []
+        return marks + [f"{game_id} {teams}"] * bool(re.search(r"\d{6}|^DFL-", game_id))
 
 
 @dataclass(frozen=True)
@@ -38,12 +48,28 @@ class Split:
     #: What earlier weights that this run started from were trained or calibrated on.
     inherited: tuple[Member, ...] = ()
 
+    def member(self, info: MatchInfo) -> Member | None:
+        """This match, by whatever route it has come."""
+        return next(filter(None, map(self._by_mark.get, Member.of(info, NEW).marks)), None)
+
     def part_of(self, info: MatchInfo) -> str:
-        """The part that this match, or one with the same first actions, was in."""
-        keys = [info.fingerprint]
-        if info.kickoff:  # ids alone are not enough: any table may have a game 1
-            keys.append(f"{info.key} {info.kickoff} {[info.home_team_id, info.away_team_id]}")
-        return next((self._parts[key] for key in keys if key in self._parts), NEW)
+        return member.part if (member := self.member(info)) else NEW
+
+    def with_known_ids(self, dataset: Dataset) -> Dataset:
+        """A table that names no provider has the ids of the run's, if it holds a match of the run's.
+
+        So does one whose provider is given as ``spadl``. In any other, everyone is a stranger.
+        """
+        tables = [m.id_space for m in self.members if m.provider == NO_PROVIDER]
+        spaces = {NO_PROVIDER: tables[0]} if tables else {}
+        for info in (info for info in dataset.infos if info.table):
+            member = self.member(info)
+            if member and info.home_team_id in member.teams:
+                spaces.setdefault(info.table, member.id_space)
+        return dataset.subset(
+            replace(e, info=replace(e.info, table=spaces.get(e.info.id_space, e.info.table)))
+            for e in dataset.entries
+        )
 
     def select(self, dataset: Dataset, *parts: str) -> Dataset:
         return dataset.subset(e for e in dataset.entries if self.part_of(e.info) in parts)
@@ -56,14 +82,15 @@ class Split:
         return {member.provider for member in self.members}
 
     @cached_property
-    def _parts(self) -> dict[str, str]:
-        parts = {}
+    def _by_mark(self) -> dict[str, Member]:
         # Later entries win, so a match that was ever fitted on is never reported as held out.
-        for part in (TEST, VALIDATION, TRAIN):
-            for m in (*self.members, *self.inherited):
-                if m.part == part:
-                    parts[m.fingerprint] = parts[f"{m.key} {m.kickoff} {m.teams}"] = part
-        return parts
+        return {
+            mark: member
+            for part in (TEST, VALIDATION, TRAIN)
+            for member in (*self.inherited, *self.members)
+            if member.part == part
+            for mark in member.marks
+        }
 
 
 def make_split(dataset: Dataset, config: SplitConfig, inherited: Iterable[Member] = ()) -> Split:

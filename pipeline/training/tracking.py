@@ -14,6 +14,12 @@ from pitchmamba.data import PitchMambaError
 from pitchmamba.pipeline.config import Config, flatten
 
 
+def _sqlite_uri(path: Path) -> str:
+    from sqlalchemy import URL
+
+    return URL.create("sqlite", database=str(path)).render_as_string()
+
+
 class Tracker:
     """Does nothing where tracking is off."""
 
@@ -30,7 +36,7 @@ class Tracker:
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         home, server = folder.resolve().parent, os.environ.get("MLFLOW_TRACKING_URI")
-        uri = server or f"sqlite:///{home / 'mlflow.db'}"
+        uri = server or _sqlite_uri(home / "mlflow.db")
         try:
             # Two runs that start together would both create the store and the experiment.
             with nullcontext() if server else FileLock(home / "mlflow.lock"):

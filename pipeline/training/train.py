@@ -4,8 +4,10 @@ import dataclasses
 import hashlib
 import logging
 import os
+import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -45,13 +47,12 @@ def train(
     folder, (config, start) = Path(out).expanduser(), _settings(overrides)
     unfinished = folder / "unfinished"
     pick_device(config.trainer.accelerator)
-    if folder.exists() and not unfinished.exists() and (folder.is_file() or any(folder.iterdir())):
+    if folder.exists() and (folder.is_file() or _holds_other_files(folder)):
         raise PitchMambaError(
             f"{folder}: already exists. Choose another folder, or delete this one."
         )
     dataset = load(data)
-    for cause, count in dataset.repairs.items():
-        log.info("%s: %s", cause[0].upper() + cause[1:], f"{count:,}")
+    dataset = start.split.with_known_ids(dataset) if start else dataset
     split = make_split(
         dataset, config.split, (*start.split.members, *start.split.inherited) if start else ()
     )
@@ -96,6 +97,20 @@ def train_or_load(
             f"{out}: holds a run with other data or settings. Choose another folder."
         )
     return run
+
+
+def _holds_other_files(folder: Path) -> bool:
+    """Anything but an unfinished run, whose own folder is deleted once it has finished."""
+    claim = folder / "unfinished" / "claim.json"
+    with suppress(PitchMambaError):
+        if isinstance(mark := read_json(claim), dict) and "digest" in mark:
+            return not all(
+                re.search(r"\.ckpt$|claim\.json$", f.name) for f in claim.parent.iterdir()
+            )
+    return any(
+        path.name != "unfinished" or not path.is_dir() or any(path.iterdir())
+        for path in folder.iterdir()
+    )
 
 
 def _settings(overrides: Sequence[str] | Config) -> tuple[Config, Run | None]:
@@ -145,7 +160,8 @@ def _claim(unfinished: Path, config: Config, dataset: Dataset) -> Tracker:
     earlier = read_json(claim) if claim.exists() else {}
     began = earlier.get("format_version", 1) if earlier else FORMAT_VERSION
     digest = hashlib.sha256(orjson.dumps([settings_as_of(settings, began), matches])).hexdigest()
-    if earlier.get("digest", digest) != digest:
+    # Matches were read a little otherwise before format 3, so there the checkpoint must vouch.
+    if earlier.get("digest", digest) != digest and began == FORMAT_VERSION:
         raise PitchMambaError(
             f"{unfinished.parent}: holds an unfinished run with other data or settings. Repeat its "
             "command to resume it, or choose another folder."
@@ -199,6 +215,7 @@ def _fit(
     run.record |= {
         "version": version("pitchmamba"),
         "data": list(dataset.names),
+        "provider": dataset.provider,
         "simulated": any(info.simulated for info in dataset.infos),
         "actions": int(training.lengths.sum()),
         "parameters": sum(p.numel() for p in run.network.parameters()),

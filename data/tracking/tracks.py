@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pitchmamba.data import spadl
-from pitchmamba.data.providers.formats import Files
-from pitchmamba.data.providers.kloppy_events import role_of
+from pitchmamba.data.tracking.formats import Files
 
 CHUNK_FRAMES = 2000
 _UNSEEN_BALL_Z = -5.0
@@ -87,11 +86,11 @@ def _datasets(given: Files | Any) -> Iterator[Any]:
         return
     form = given.format
     roles = [role for role, kind in form.roles.items() if kind.endswith(("tracking", "MA25"))]
-    if form.header_lines is None or given.path(form.events_role).suffix.lower() == ".json":
+    if form.header_lines is None or given.file(form.main_role).suffix == ".json":
         yield given.load({})
         return
     with ExitStack() as stack:
-        files = {role: stack.enter_context(given.path(role).open("rb")) for role in roles}
+        files = {role: stack.enter_context(given.file(role).open()) for role in roles}
         headers = {role: list(islice(file, form.header_lines)) for role, file in files.items()}
         openers: dict[bytes, bytes] = {}
         lines: dict[str, list[bytes]] = {role: [] for role in roles}
@@ -149,6 +148,6 @@ def _column(player: Any, people: dict[tuple[bool, str], tuple[int, Person]]) -> 
         str(player.player_id),
         shirt,
         player.name,
-        role_of(player),
+        spadl.role_id(player.starting_position),
     )
     return people.setdefault((person.away, person.player_id), (1 + len(people), person))[0]

@@ -1,5 +1,6 @@
 """Which tracked player is which player of the events."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pitchmamba.data import spadl
-from pitchmamba.data.build import conform
-from pitchmamba.data.match import CHANGES, PLAYERS, Match
-from pitchmamba.data.providers.tracks import Person, Tracks
-
-_TEAM_SIZE = 11
+from pitchmamba.data.match import PLAYERS, Match, from_rows
+from pitchmamba.data.sense.line_ups import lawful_changes
+from pitchmamba.data.tracking.tracks import Person, Tracks
 
 
 @dataclass(frozen=True)
@@ -34,49 +33,24 @@ class Squads:
         )
 
     def with_line_up(self, match: Match, positions: pl.DataFrame) -> Match:
-        """Where the events have no line-up, a player enters when he is first seen.
-
-        He then replaces whoever of a full team has gone unseen for longest.
-        """
-        if match.players["starter"].any() or not any(self.ids):
+        """Where the events have no line-up, a player enters when he is first tracked."""
+        if match.info.has_line_ups or not any(self.ids):
             return match
-        last_seen: list[dict[int, int]] = [{}, {}]
-        entered, changes = {0: None}, []
-        for action, columns in (
-            positions.group_by("action_id", maintain_order=True).agg("column").rows()
-        ):
-            for column in columns:
-                if column in last_seen[self.away[column].item()]:
-                    last_seen[self.away[column].item()][column] = action
-            for column in (c for c in columns if c not in entered and self.ids[c]):
-                team, leaves = last_seen[self.away[column].item()], None
-                if (
-                    len(team) >= _TEAM_SIZE
-                    and team[oldest := min(team, key=team.__getitem__)] < action
-                ):
-                    leaves = self.ids[oldest]
-                    del team[oldest]
-                entered[column], team[column] = None, action
-                changes.append((action, leaves, self.ids[column]))
         teams = match.info.home_team_id, match.info.away_team_id
+        named = {c: (teams[self.away[c].item()], who) for c, who in enumerate(self.ids) if who}
+        frames = positions.group_by("action_id", maintain_order=True).agg("column").rows()
+        sighted = {action: [named[c] for c in columns if c in named] for action, columns in frames}
         tracked = [
-            (
-                teams[self.away[c].item()],
-                self.ids[c],
-                self.people[c - 1].name,
-                self.people[c - 1].role_id,
-                False,
-            )
-            for c in entered
-            if c
+            (*named[c], *self.people[c - 1][3:], False)
+            for c in sorted(named.keys() & set(positions["column"]))
         ]
-        players = conform(pl.DataFrame(tracked, list(PLAYERS)[:5], orient="row"), PLAYERS)
         players = (
-            pl.concat([players, match.players])
+            pl.concat([from_rows(tracked, PLAYERS), match.players])
             .group_by("team_id", "player_id", maintain_order=True)
             .agg(pl.all().drop_nulls().first())
         )
-        return replace(match, players=players, changes=pl.DataFrame(changes, CHANGES, orient="row"))
+        changes = lawful_changes(match.actions, players, match.changes.clear(), Counter(), sighted)
+        return replace(match, players=players, changes=changes)
 
 
 def identify(match: Match, tracks: Tracks) -> Squads:

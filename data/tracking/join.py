@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,12 @@ from numpy.typing import NDArray
 from pitchmamba.data import spadl
 from pitchmamba.data.build import with_positions
 from pitchmamba.data.errors import PitchMambaError
-from pitchmamba.data.feed import Feed, Moment, Source
-from pitchmamba.data.match import KINDS, Match
-from pitchmamba.data.providers.formats import Files
-from pitchmamba.data.providers.tracked_players import identify
-from pitchmamba.data.providers.tracks import Tracks, read_tracks
+from pitchmamba.data.feed import Cut, Feed, Source
+from pitchmamba.data.files import File
+from pitchmamba.data.match import KINDS, Match, MatchInfo
+from pitchmamba.data.tracking.formats import Files
+from pitchmamba.data.tracking.squads import identify
+from pitchmamba.data.tracking.tracks import Tracks, read_tracks
 
 Array = NDArray[Any]
 _PITCH = np.array([spadl.LENGTH_M, spadl.WIDTH_M], np.float32)
@@ -40,15 +40,15 @@ class Alignment:
 
 @dataclass(frozen=True, eq=False)
 class TrackedSource:
-    """The events of one match, or of ``game_id`` among several, with files or a kloppy data set."""
+    """The events of one match, with files or a kloppy data set."""
 
     events: Source
     tracking: Files | Any
     alignment: Alignment = Alignment()
-    game_id: str | None = None
+    several = False
 
     @property
-    def files(self) -> tuple[Path, ...]:
+    def files(self) -> tuple[File, ...]:
         return (
             self.events.files + self.tracking.paths
             if self.events.files and isinstance(self.tracking, Files)
@@ -57,8 +57,6 @@ class TrackedSource:
 
     def feeds(self) -> Iterator[Feed]:
         feeds = list(self.events.feeds())
-        if len(feeds) > 1:
-            feeds = [feed for feed in feeds if feed.game_id == self.game_id]
         if len(feeds) != 1:
             raise PitchMambaError(
                 f"{_origin(self.tracking)}: the events hold several matches. Give its game_id in "
@@ -77,16 +75,16 @@ class TrackedFeed:
     whole: bool = True
 
     @property
-    def game_id(self) -> str:
-        return self.events.game_id
+    def info(self) -> MatchInfo:
+        return self.events.info
 
-    def cut(self, moment: Moment) -> "TrackedFeed":
+    def cut(self, at: Cut) -> "TrackedFeed":
         tracks = self.tracks = self.tracks or read_tracks(self.tracking)
-        now = moment.time_seconds + self.alignment.offset_s.get(moment.period_id, 0) + 1e-6
-        past = (tracks.period < moment.period_id) | (
-            (tracks.period == moment.period_id) & (tracks.seconds <= now)
+        now = at.time_seconds + self.alignment.offset_s.get(at.period_id, 0) + 1e-6
+        past = (tracks.period < at.period_id) | (
+            (tracks.period == at.period_id) & (tracks.seconds <= now)
         )
-        return replace(self, events=self.events.cut(moment), tracks=tracks.keep(past), whole=False)
+        return replace(self, events=self.events.cut(at), tracks=tracks.keep(past), whole=False)
 
     def convert(self) -> Match | None:
         if (match := self.events.convert()) is None:
@@ -134,7 +132,7 @@ class TrackedFeed:
         positions = pl.concat(parts) if parts else pl.DataFrame()
         if positions.is_empty() and self.whole:
             raise PitchMambaError(
-                f"{origin}: no frame lies at or just before any action of match {self.game_id}. "
+                f"{origin}: no frame lies at or just before any action of match {self.info.game_id}. "
                 "Is it the same match? If few players are tracked, state home_attacks_right in "
                 "a manifest."
             )

@@ -1,0 +1,1 @@
+"""Tracking, read and joined to a match's events."""
