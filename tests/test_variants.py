@@ -10,7 +10,7 @@ import yaml
 from support import QUICK, assert_same_forecasts, forecasts, live_table, untrained
 
 from pitchmamba.data import load
-from pitchmamba.data.providers.wyscout_events import TAGS
+from pitchmamba.data.providers.wyscout_actions import TAGS
 from pitchmamba.pipeline import Live, audit, predict, replay
 from pitchmamba.pipeline.config import compose
 from pitchmamba.pipeline.research import study
