@@ -165,7 +165,7 @@ def test_other_formats(name, table, clean, tmp_path):
 def test_the_hdf5_store_of_socceractions_tutorials(table, clean, tmp_path, options):
     games = table[["game_id", "home_team_id"]].assign(game_date=pd.to_datetime(table.game_date))
     path = tmp_path / "spadl.h5"
-    games.drop_duplicates().to_hdf(path, key="games", **options)
+    games.drop_duplicates().to_hdf(path, key="games", format=options.get("format"))
     table[["player_id", "player_name"]].drop_duplicates().to_hdf(path, key="players", **options)
     for game_id, game in table.groupby("game_id"):
         game = game.drop(columns=["home_team_id", "game_date", "player_name"])

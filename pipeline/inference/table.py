@@ -150,8 +150,8 @@ def write_tables(tables: Iterable[pl.DataFrame], path: Path) -> int:
 
 
 def _lists(values: pl.Series, counts: Array) -> pl.Series:
-    import pyarrow as pa
-
-    return pl.Series(
-        pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), values.to_arrow())
-    )
+    """One list for each count."""
+    longest = max(1, counts.max())
+    places = (counts.cumsum() - counts)[:, None] + np.arange(longest)
+    padded = values.extend_constant(None, longest).gather(places.ravel())
+    return padded.reshape((len(counts), longest)).arr.to_list().list.head(pl.lit(pl.Series(counts)))
