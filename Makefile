@@ -9,7 +9,7 @@ READY := $(VENV)/.installed
 # Without DATA on the command line, a run is scored on the data that it was trained on.
 GIVEN_DATA := $(if $(filter file,$(origin DATA)),,"$(DATA)")
 
-.PHONY: help install train predict evaluate audit bench study notebooks pretrained test lint format
+.PHONY: help install train predict evaluate audit bench speed study notebooks pretrained test lint format
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -37,7 +37,10 @@ evaluate: $(READY) ## Audit RUN, score it against all baselines and write its re
 audit: $(READY) ## Check RUN for leaks, on the raw feed
 	$(BIN)/pitchmamba audit "$(RUN)" $(GIVEN_DATA) $(ARGS)
 
-bench: $(READY) ## Time training against the baseline, and every interface
+bench: $(READY) ## Train and score under the published protocols
+	$(BIN)/pitchmamba bench $(ARGS)
+
+speed: $(READY) ## Time training against the baseline, and every interface
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 study: $(READY) ## Run the grid of variants (hours; it resumes)
@@ -54,11 +57,10 @@ pretrained: $(READY) ## Rebuild the weights that ship with the package
 test: $(READY) ## Run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-lint: $(READY) ## Run ruff on all code and mypy on the source
+lint: $(READY) ## Run ruff on all code, and check the source's imports and types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@mkdir -p build/typing/pitchmamba
-	@for room in conf data models pipeline; do ln -sfn ../../../$$room build/typing/pitchmamba/$$room; done
+	PYTHONPATH=src $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy -p pitchmamba
 
 format: $(READY) ## Format the code

@@ -7,13 +7,13 @@ import resource
 import sys
 
 from pitchmamba.data import load
-from pitchmamba.pipeline.config import compose
-from pitchmamba.pipeline.graphs.batch import Featuriser
-from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
-from pitchmamba.pipeline.run import new_network
+from pitchmamba.pipeline.features.batch import Featuriser
+from pitchmamba.pipeline.features.vocabulary import Vocabulary
+from pitchmamba.pipeline.run.config import compose
+from pitchmamba.pipeline.run.run import new_network
+from pitchmamba.pipeline.run.split import TRAIN, VALIDATION, make_split
 from pitchmamba.pipeline.training.fit import fit
 from pitchmamba.pipeline.training.loader import Periods
-from pitchmamba.pipeline.training.split import TRAIN, VALIDATION, make_split
 
 if __name__ == "__main__":
     season, config = load(sys.argv[1]), compose(["trainer.max_epochs=1", "trainer.progress=false"])

@@ -28,17 +28,17 @@ from torch.utils.flop_counter import FlopCounterMode
 from pitchmamba.data import Dataset, load
 from pitchmamba.data.sources import find
 from pitchmamba.pipeline import Live, Run, inspect, load_run, predict, replay
-from pitchmamba.pipeline.config import compose
-from pitchmamba.pipeline.graphs.batch import Featuriser
-from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
-from pitchmamba.pipeline.hardware import keep_freed_memory, pick_precision
+from pitchmamba.pipeline.features.batch import Featuriser
+from pitchmamba.pipeline.features.vocabulary import Vocabulary
+from pitchmamba.pipeline.inference.links import links
 from pitchmamba.pipeline.inference.table import match_table
 from pitchmamba.pipeline.report.plots import png
-from pitchmamba.pipeline.run import new_network
+from pitchmamba.pipeline.run.config import compose
+from pitchmamba.pipeline.run.hardware import keep_freed_memory, pick_precision
+from pitchmamba.pipeline.run.run import new_network
+from pitchmamba.pipeline.run.split import TRAIN, VALIDATION, make_split
 from pitchmamba.pipeline.training.fit import fit
-from pitchmamba.pipeline.training.links import links
 from pitchmamba.pipeline.training.loader import Periods
-from pitchmamba.pipeline.training.split import TRAIN, VALIDATION, make_split
 
 LEAGUES = ("england", "germany", "italy", "spain", "world-cup")
 

@@ -18,7 +18,7 @@ from socceraction.vaep.base import xfns_default
 
 from pitchmamba.data import Dataset, Match
 from pitchmamba.pipeline import Run, load_run, predict
-from pitchmamba.pipeline.evaluation.metrics import estimate, roc_auc
+from pitchmamba.pipeline.scoring.metrics import estimate, roc_auc
 
 # Products of type and result add 414 columns that trees can form themselves.
 FEATURES = [f for f in xfns_default if f is not vaep.actiontype_result_onehot]

@@ -26,7 +26,7 @@ graph:
   lane_sigma_m: 2.0
   marking_radius_m: 4.0
   min_actions: 30 # in the training matches, for a player or team to get an embedding
-  features: [] # names of your own features
+  features: [] # names of your own features, of actions or of players
 
 trainer:
   max_epochs: null # null: as many as cover action_budget, from 4 to 14
@@ -43,13 +43,14 @@ trainer:
   jitter_m: 0.4 # the noise added to observed positions
   blind: 0.08 # the share of periods shown without observed positions
   no_line_up: 0.0 # and without line-ups or roles, for a model that will be given SPADL tables
+  no_roles: 0.03 # and with line-ups but no roles, as in socceraction's player_games
   memory: null # train on runs of this many actions, but predict on whole periods
   accelerator: auto
   devices: 1
   num_nodes: 1
   precision: auto # bf16-mixed where the hardware has bfloat16, else 32-true
   progress: true
-  loss:
+  loss: # each head's weight; 0.5 for any other, such as your own target_NAME
     type: 1.5
     fate: 0.5
     pick: 2.5

@@ -3,14 +3,17 @@
 import hashlib
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from pitchmamba.data import spadl
+from pitchmamba.data.action_sets import SPADL, UNKNOWN, ActionSet
 from pitchmamba.data.errors import PitchMambaError
 from pitchmamba.data.match import (
     ACTIONS,
+    MAX_PLAYERS,
     PLAYERS,
     POSITIONS,
     TIMED_CHANGES,
@@ -25,7 +28,6 @@ from pitchmamba.data.match import (
 from pitchmamba.data.sense import clocks, direction, line_ups, places, score
 
 MAX_ACTIONS = 20_000
-MAX_PLAYERS = 56  # with the ball and the zones, the nodes of a frame fit in 64 bits
 FINGERPRINT_ACTIONS = 12
 
 _RANGES = {
@@ -35,7 +37,6 @@ _RANGES = {
     "start_y": (0, spadl.WIDTH_M),
     "end_x": (0, spadl.LENGTH_M),
     "end_y": (0, spadl.WIDTH_M),
-    "type_id": (0, len(spadl.TYPES) - 1),
     "result_id": (0, len(spadl.RESULTS) - 1),
     "bodypart_id": (0, len(spadl.BODYPARTS) - 1),
 }
@@ -47,18 +48,18 @@ def build_match(
     actions: pl.DataFrame,
     players: pl.DataFrame | None = None,
     changes: pl.DataFrame | None = None,
-    as_spadl: bool = True,
+    action_set: ActionSet = SPADL,
 ) -> Match | None:
     """Check a match for football sense, and split its actions into opening, outcome and labels.
 
     ``actions`` holds SPADL's columns without inserted dribbles, each team playing left to right,
     with any of ``ACTIONS``' other columns that the provider can tell. ``result_late`` and
     ``end_late`` mark values that its reader takes from later events. ``changes`` holds
-    ``TIMED_CHANGES``. The result is None if no action remains. Unless ``as_spadl``, the types are
-    a protocol's own classes, which say nothing of places.
+    ``TIMED_CHANGES``. The result is None if no action remains. The types of any other
+    ``action_set`` say nothing of places.
     """
     where, repairs = f"{info.origin}, match {info.game_id}", Counter[str]()
-    actions = _usable(actions, where, repairs)
+    actions, as_spadl = _usable(actions, action_set, where, repairs), action_set == SPADL
     if actions.is_empty():
         return None
     teams = {info.home_team_id, info.away_team_id}
@@ -70,7 +71,8 @@ def build_match(
     actions = clocks.on_period_clocks(actions, where, repairs)
     actions = actions.sort("period_id", "time_seconds", maintain_order=True)
     doubts = direction.direction_doubts(actions, where) if as_spadl else []
-    actions = _split_by_moment(places.in_their_places(actions, repairs) if as_spadl else actions)
+    actions = places.in_their_places(actions, repairs) if as_spadl else actions
+    actions = _split_by_moment(actions, action_set)
     repairs["action by an unknown player"] += actions["player_id"].null_count()
 
     stated = conform(changes, TIMED_CHANGES).filter(pl.col("team_id").is_in(list(teams)))
@@ -98,7 +100,9 @@ def build_match(
         actions=actions.height,
         fingerprint=_fingerprint(actions),
     )
-    return Match(info, actions, players, changes, _NO_POSITIONS, _NO_VIEWS, _NO_POSITIONS)
+    return Match(
+        info, actions, players, changes, _NO_POSITIONS, _NO_VIEWS, _NO_POSITIONS, action_set
+    )
 
 
 def with_positions(
@@ -145,7 +149,9 @@ CLEARANCE_ENDS = [
 ]
 
 
-def _usable(actions: pl.DataFrame, where: str, repairs: Counter[str]) -> pl.DataFrame:
+def _usable(
+    actions: pl.DataFrame, action_set: ActionSet, where: str, repairs: Counter[str]
+) -> pl.DataFrame:
     if actions.height > MAX_ACTIONS:
         raise PitchMambaError(
             f"{where}: {actions.height:,} actions, and the limit for a match is {MAX_ACTIONS:,}. "
@@ -153,13 +159,14 @@ def _usable(actions: pl.DataFrame, where: str, repairs: Counter[str]) -> pl.Data
         )
     if actions.is_empty():
         return actions
-    values = {column: actions[column].cast(pl.Float64).to_numpy() for column in _RANGES}
+    ranges = _RANGES | {"type_id": (0, len(action_set.types) - 1)}
+    values = {column: actions[column].cast(pl.Float64).to_numpy() for column in ranges}
     shoot_out = values["period_id"] == 5
     unplaced = np.isnan(values["start_x"] + values["start_y"]) & ~shoot_out
     repairs["shoot-out action dropped"] += int(shoot_out.sum())
     repairs["action without a start point dropped"] += int(unplaced.sum())
     kept = ~(shoot_out | unplaced)
-    for column, (low, high) in _RANGES.items():
+    for column, (low, high) in ranges.items():
         value = values[column]
         fine = ((low <= value) & (value <= high)) | (np.isnan(value) & column.startswith("end_"))
         if (bad := kept & ~fine).any():
@@ -173,15 +180,13 @@ def _usable(actions: pl.DataFrame, where: str, repairs: Counter[str]) -> pl.Data
     return conform(actions if kept.all() else actions.filter(kept), columns)
 
 
-def _by_moment() -> list[pl.Expr]:
-    kind, result = pl.col("type_id"), pl.col("result_id")
-    # Null would name an offside as surely as the result itself, so it reads as a failure.
-    onside = pl.when(result == spadl.OFFSIDE).then(pl.lit(spadl.FAIL, pl.Int8)).otherwise(result)
-    result_known = pl.col("result_late").ne_missing(True) & (kind != spadl.GOAL_KICK)
+@cache
+def _by_moment(action_set: ActionSet) -> list[pl.Expr]:
+    result, recorded = pl.col("result_id"), pl.col("known_result_id")
+    result_known = pl.col("result_late").ne_missing(True) & (recorded != UNKNOWN)
     has_end = pl.col("end_x").is_not_null() & pl.col("end_y").is_not_null()
-    end_known = pl.col("end_late").ne_missing(True) & (kind != spadl.CLEARANCE) & has_end
-    passes = kind.is_in(spadl.PASSES)
-    recorded = pl.coalesce("known_result_id", onside)
+    end_known = pl.col("end_late").ne_missing(True) & has_end
+    passes = pl.col("type_id").is_in(action_set.ids(action_set.passes))
     completed = passes & (result == spadl.SUCCESS)
     next_by_teammate = (
         (pl.col("team_id").shift(-1) == pl.col("team_id"))
@@ -194,23 +199,30 @@ def _by_moment() -> list[pl.Expr]:
         "given_id": pl.coalesce("given_id", pl.int_range(pl.len())),
         "derived": pl.col("derived").fill_null(False),
         "known_result_id": pl.when(result_known).then(recorded),
-        "known_end_x": pl.when(end_known).then(pl.coalesce("known_end_x", "end_x")),
-        "known_end_y": pl.when(end_known).then(pl.coalesce("known_end_y", "end_y")),
+        "known_end_x": pl.when(end_known).then("known_end_x"),
+        "known_end_y": pl.when(end_known).then("known_end_y"),
         "end_x": pl.when(has_end).then("end_x"),
         "end_y": pl.when(has_end).then("end_y"),
-        "recipient_id": pl.when(passes & (recorded == spadl.SUCCESS)).then("recipient_id"),
+        "recipient_id": pl.when("names_receiver").then("recipient_id"),
         "intended_id": pl.when(passes & ~completed).then("recipient_id"),
         "receiver_id": pl.when(completed).then(pl.coalesce("recipient_id", teammate)),
     }
     return [split.get(name, pl.col(name)).alias(name) for name in ACTIONS]
 
 
-_BY_MOMENT = _by_moment()
-
-
-def _split_by_moment(actions: pl.DataFrame) -> pl.DataFrame:
+def _split_by_moment(actions: pl.DataFrame, action_set: ActionSet) -> pl.DataFrame:
     """Hide from the outcome whatever a converter may have read from later rows."""
-    return actions.select(_BY_MOMENT)
+    result, *end = (
+        actions[f"known_{column}"].fill_null(actions[column]).to_numpy()
+        for column in ("result_id", "end_x", "end_y")
+    )
+    known = action_set.as_it_ends(actions["type_id"].to_numpy(), result, np.stack(end, 1))
+    return actions.with_columns(
+        pl.Series("known_result_id", known.result, pl.Int8),
+        pl.Series("known_end_x", known.end[:, 0], nan_to_null=True),
+        pl.Series("known_end_y", known.end[:, 1], nan_to_null=True),
+        names_receiver=known.names_receiver,
+    ).select(_by_moment(action_set))
 
 
 def _everyone(

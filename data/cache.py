@@ -18,6 +18,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from pitchmamba.data.action_sets import SPADL
 from pitchmamba.data.feed import Source
 from pitchmamba.data.files import File, atomically, cache_folder
 from pitchmamba.data.match import TABLES, Match, MatchInfo, conform
@@ -66,7 +67,7 @@ def read_match(entry: Path) -> Match | None:
     if (stored := _read(entry, _Stored)) is None:
         return None
     tables = {name: pl.read_ipc(io.BytesIO(table)) for name, table in stored.tables.items()}
-    return Match(stored.info, **_EMPTY | tables)
+    return Match(stored.info, **_EMPTY | tables, action_set=SPADL)
 
 
 def packed(match: Match) -> bytes:

@@ -11,7 +11,10 @@ from typing import Any
 
 import polars as pl
 
+from pitchmamba.data.action_sets import SPADL, ActionSet
+
 Columns = dict[str, Any]
+MAX_PLAYERS = 56  # with the ball and the zones, the nodes of a frame fit in 64 bits
 #: The id of a team that a feed has not named yet.
 UNKNOWN_TEAM = "unknown"
 #: Ids of this form are numbers in results.
@@ -182,6 +185,8 @@ class Match:
     views: pl.DataFrame
     #: Frames that only shots have, so that nothing which predicts the type may read them.
     shot_frames: pl.DataFrame
+    #: What ``type_id`` indexes.
+    action_set: ActionSet = SPADL
 
 
 def conform(table: pl.DataFrame | None, columns: Columns) -> pl.DataFrame:

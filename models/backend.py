@@ -1,12 +1,15 @@
 """Which implementation of the scan runs on a device. Checkpoints are the same for all of them."""
 
 import functools
+import logging
 from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
+from pitchmamba.models import kernels
 from pitchmamba.models.scan import CHUNK, chunked_scan
 
 Scan = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]
@@ -16,13 +19,15 @@ _MAX_BLOCKS = 65_535
 
 
 def kernel_name(device: torch.device) -> str:
+    """Of what trains there."""
     if device.type == "cpu":
-        return "numba"
+        return "torch" if kernels.PLAIN or "mixer" in kernels.given_up else "numba"
     return "mamba-ssm" if device.type == "cuda" and _has_mamba_ssm() else "torch"
 
 
-def scan_for(device: torch.device) -> Scan:
-    return triton_scan if kernel_name(device) == "mamba-ssm" else chunked_scan
+def scan_for(x: Tensor) -> Scan:
+    """mamba-ssm only trains. It multiplies in TF32, too coarse for live and batch to agree."""
+    return triton_scan if x.requires_grad and kernel_name(x.device) == "mamba-ssm" else chunked_scan
 
 
 def triton_scan(
@@ -50,4 +55,11 @@ def triton_scan(
 
 @functools.cache
 def _has_mamba_ssm() -> bool:
-    return find_spec("mamba_ssm") is not None
+    if find_spec("mamba_ssm") is None:
+        return False
+    try:
+        import_module("mamba_ssm.ops.triton.ssd_combined")
+    except Exception as error:  # built for another torch or CUDA, it fails in any way
+        logging.getLogger(__name__).warning("mamba-ssm does not import, so is not used: %s", error)
+        return False
+    return True

@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-ENCODERS = ("none", "gcn", "gat", "gmn")
-LOCAL_ENCODERS = ("gatedgcn", "crawl")
-NODE_MIXERS = ("mamba", "attention")
-BACKBONES = ("none", "frozen", "mamba1", "mamba2", "transformer", "hybrid")
-CLOCKS = ("feature", "tied_step", "tied_decay")
+#: Added under the root of every norm, and to every sum of gates.
+EPSILON, GATE_FLOOR = 1e-5, 1e-2
 
 
 @dataclass(frozen=True)
@@ -52,3 +49,4 @@ class ModelConfig:
     head_width: int
     components: int
     dropout: float
+    targets: list[str]

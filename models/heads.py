@@ -6,6 +6,7 @@
 F frames, C candidates, N people, T types, P chosen pairs. Logits are float32.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -13,8 +14,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pitchmamba.models.config import ModelConfig
-from pitchmamba.models.inputs import CANDIDATE, OURS, PERSON, THEIRS, Endings, Nodes, Sizes
-from pitchmamba.models.layers import MASKED, FeedForward, Linear, Norm
+from pitchmamba.models.inputs import (
+    BEGIN,
+    CANDIDATE,
+    END,
+    OURS,
+    PERSON,
+    THEIRS,
+    Choices,
+    Endings,
+    Nodes,
+    Sizes,
+)
+from pitchmamba.models.layers import MASKED, FeedForward, Linear, Norm, Reader
 from pitchmamba.models.location import SAME_PLACE_M, Mixture
 
 # Pairs go through the layers this many at a time, which stay in a CPU's cache.
@@ -111,12 +123,27 @@ class Placement(nn.Module):
         return placed.last + told * length.isfinite()
 
 
+class Targets(nn.ModuleDict):
+    """The heads of users' own targets, each read straight off a state."""
+
+    def __init__(self, width: int, outputs: Mapping[str, int]):
+        super().__init__({name: Linear(width, size) for name, size in outputs.items()})
+
+    def forward(self, state: Tensor) -> dict[str, Tensor]:
+        return {name: layer(state).float() for name, layer in self.items()}
+
+
+def _given(logits: Tensor, choice: Tensor) -> Tensor:
+    return logits.take_along_dim(choice[:, None, None], 1)[:, 0]
+
+
 class Opening(NamedTuple):
     type: Tensor  # (F, T)
     fate: Tensor  # (F, T, 4): kept, lost, unseen, or to a candidate
     pick: Tensor  # (F, T, C): which candidate
     value: Tensor  # (F, 2)
     options: Options
+    targets: dict[str, Tensor]
 
 
 class OpeningHeads(nn.Module):
@@ -129,7 +156,7 @@ class OpeningHeads(nn.Module):
         self.read = Linear(config.temporal.width, sum(self.splits))
         self.encoded = Linear(config.frame.width, width, bias=False)
         self.dropout = nn.Dropout(config.dropout)
-        self.own = Linear(sizes.node_features, width, bias=False)
+        self.own = Reader(sizes, "node", width, bias=False)
         self.mix, self.score = (
             Linear(width, width),
             Linear(width, 1 + sizes.types, bias=False),
@@ -137,6 +164,7 @@ class OpeningHeads(nn.Module):
         self.placement = Placement(
             sizes, width, hidden, config.components, CANDIDATE, sizes.results
         )
+        self.targets = Targets(config.temporal.width, sizes.targets[BEGIN])
 
     def forward(self, state: Tensor, encoded: Tensor, nodes: Nodes, candidates: Tensor) -> Opening:
         type, fate, value, query, context = self.read(state).split(self.splits, -1)
@@ -158,7 +186,22 @@ class OpeningHeads(nn.Module):
             pick.masked_fill(absent[..., None], MASKED).mT,
             value.float(),
             Options(context, key, nodes.place[:, mates], nodes.place[:, 0]),
+            self.targets(state),
         )
+
+    def told(self, opening: Opening, true: Choices) -> dict[str, Tensor | Mixture]:
+        placed, hidden = self.placement(opening.options, true["type"], true["receiver"])
+        return {
+            "type": opening.type,
+            "fate": _given(opening.fate, true["type"]),
+            "pick": _given(opening.pick, true["type"]),
+            "end": placed.place,
+            "result": self.placement.given_place(placed, hidden, true["end"]),
+            "result_marginal": placed.last,
+            "value": opening.value,
+            "value_chosen": placed.value,
+            **opening.targets,
+        }
 
 
 class Following(NamedTuple):
@@ -167,6 +210,7 @@ class Following(NamedTuple):
     types: Tensor  # (F, 3, T): the logits of a team-mate, an opponent and the carrier himself
     value: Tensor  # (F, 2)
     options: Options
+    targets: dict[str, Tensor]
 
 
 class EndingHeads(nn.Module):
@@ -175,12 +219,13 @@ class EndingHeads(nn.Module):
     def __init__(self, config: ModelConfig, sizes: Sizes):
         super().__init__()
         width, hidden, node = config.temporal.width, config.head_width // 2, config.frame.width
-        self.outcome = Linear(sizes.ending_features, width)
+        self.outcome = Reader(sizes, "outcome", width)
         self.feed_forward, self.norm = FeedForward(width, config.temporal.hidden), Norm(width)
         self.splits = [2, PERSON, 3 * sizes.types, 2, node, 7, hidden]
         self.read = Linear(width, sum(self.splits))
         self.habit = Linear(node, sizes.types, bias=False)
         self.placement = Placement(sizes, node, hidden, config.components, PERSON, sizes.gap_bins)
+        self.targets = Targets(width, sizes.targets[END])
 
     def forward(self, state: Tensor, people: Tensor, nodes: Nodes, endings: Endings) -> Following:
         state = self.norm(self.feed_forward(state + self.outcome(endings.features)))
@@ -199,9 +244,22 @@ class EndingHeads(nn.Module):
         belongs = torch.cat([sides.expand(len(dx), -1), nodes.side], 1)[:, None] == sides[:, None]
         actor = torch.cat([unknown.float(), score], 1)[:, None].masked_fill(~belongs, MASKED)
         options = Options(context, people, nodes.place, endings.anchor)
-        return Following(
-            side.float(), actor, types.float().unflatten(-1, (3, -1)), value.float(), options
-        )
+        types = types.float().unflatten(-1, (3, -1))
+        return Following(side.float(), actor, types, value.float(), options, self.targets(state))
+
+    def told(self, following: Following, true: Choices) -> dict[str, Tensor | Mixture]:
+        side, actor = true["next_side"], true["next_actor"]
+        placed, hidden = self.placement(following.options, true["next_type"], actor)
+        return {
+            "next_side": following.side,
+            "next_actor": _given(following.actor, side),
+            "next_type": self.next_type(following, side[:, None], actor[:, None])[:, 0],
+            "next_start": placed.place,
+            "next_gap": self.placement.given_place(placed, hidden, true["next_start"]),
+            "next_gap_marginal": placed.last,
+            "value_after": following.value,
+            **following.targets,
+        }
 
     def next_type(self, following: Following, side: Tensor, option: Tensor) -> Tensor:
         """The next type's logits (F, O, T) for O options in each frame, and their sides."""

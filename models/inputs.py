@@ -1,27 +1,33 @@
-"""What the network is given, what it may be told was chosen, and their sizes.
+"""What the network is given, and the sizes of it.
 
 F frames (one per action), N nodes, K edges per node, R roots, T tokens per root, A anonymous frames.
 Places are in metres.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-#: A node's side: the acting team, the other team, no player, or padding.
-OURS, THEIRS, NEUTRAL, PADDING = range(4)
+#: A node's side: the acting team, the other team, no player, or none since it only fills a gap.
+OURS, THEIRS, NEUTRAL, NO_SIDE = range(4)
 #: Who has the ball after an action. Option ``CANDIDATE + i`` is the candidate at node 1 + i.
 KEPT, LOST, UNSEEN, CANDIDATE = range(4)
 #: The next actor is an unknown player of side 0 or 1, or option ``PERSON + i`` for node i.
 PERSON = 2
+#: The two moments of an action.
+BEGIN, END = "begin", "end"
+
+#: What happened at each link of the chain, by name. −1 or NaN where that is unknown.
+Choices = dict[str, Tensor]
 
 
 class Sizes(NamedTuple):
-    event_features: int
-    ending_features: int
-    node_features: int
-    edge_features: int
+    #: The names of the columns of each block of features.
+    features: Mapping[str, tuple[str, ...]]
+    #: For each moment, how many outputs each of the users' targets has.
+    targets: Mapping[str, Mapping[str, int]]
     types: int
     results: int
     gap_bins: int
@@ -36,27 +42,26 @@ class Nodes(NamedTuple):
 
     features: Tensor  # (·, N, node features)
     identity: Tensor  # (·, N): 0 for a stranger
+    player: Tensor  # (·, N): a number of his own within the match, or −1
     side: Tensor  # (·, N)
     place: Tensor  # (·, N, 2)
     twin: Tensor  # (·, N): the first node that cannot be told apart from this one
 
 
 class Frames(NamedTuple):
-    """All that is known as each action begins. Sequences lie one after another."""
+    """All that is known as each action begins. Periods lie one after another."""
 
-    lengths: tuple[int, ...]
+    steps: Tensor  # (F): how many actions its period has had before
     events: Tensor  # (F, event features)
     teams: Tensor  # (F, 2): ours and theirs; 0 for a stranger
     mirrored: Tensor  # (F): 1 where the pitch is reflected across its long axis
-    gap_s: Tensor  # (F): since the action before; NaN at a sequence's start
+    gap_s: Tensor  # (F): since the action before; NaN at a period's start
     nodes: Nodes
     candidates: Tensor  # (F): how many team-mates there are
     neighbours: Tensor  # (F, N, K): a missing edge points at its own node
     edges: Tensor  # (F, N, K, edge features)
     members: Tensor  # (F, R, T): bit i is set if node i is in the token; 0 where there is no root
     walks: Tensor  # (F, R, T, walks, steps): the edge taken, as node · K + slot, or −1
-    order: Tensor | None  # (F, N): the nodes in scan order, padding last; None as they stand
-    earlier: Tensor | None  # (F, N): each node's copy in the frame before, or −1
     anonymous: Tensor  # (A): the frames whose nodes have no identity
     squad: Nodes  # (A, N): the players on the pitch in those frames
 
@@ -67,21 +72,6 @@ class Endings(NamedTuple):
     features: Tensor  # (F, ending features)
     anchor: Tensor  # (F, 2): the end, or the start where the end is not yet known
     recipient: Tensor  # (F): the person whom the provider names as receiver, or −1
-
-
-class Choices(NamedTuple):
-    """What happened at each link of the chain. −1 or NaN where that is unknown."""
-
-    type: Tensor
-    receiver: Tensor
-    end: Tensor  # (F, 2)
-    result: Tensor
-    next_side: Tensor
-    next_actor: Tensor
-    next_type: Tensor
-    next_start: Tensor  # (F, 2)
-    next_gap: Tensor  # a bin
-    value: Tensor  # (F, 2): whether the acting team scores, and concedes, within ten actions
 
 
 def unpacked(members: Tensor, nodes: int) -> Tensor:

@@ -4,15 +4,15 @@ B batch, L length, D model width, E inner width, N state size, H heads, W convol
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pitchmamba.models.backend import scan_for
-from pitchmamba.models.kernels import mixer, simd
-from pitchmamba.models.kernels.norm import EPSILON
+from pitchmamba.models.backend import Scan, scan_for
+from pitchmamba.models.config import EPSILON
+from pitchmamba.models.kernels import with_kernel
 from pitchmamba.models.layers import Linear
 
 
@@ -45,13 +45,6 @@ class Spans(NamedTuple):
         return self.bounds[:-1, None] + steps * valid, valid
 
 
-class Pace(NamedTuple):
-    """Ties the step to the clock: the decay becomes exp(Δ g A)."""
-
-    gap: Tensor  # g, (B, L)
-    writes: bool  # whether g also scales what a step writes
-
-
 def step_bias(size: int) -> Tensor:
     """The inverse softplus of steps drawn log-uniformly from 0.001 to 0.1."""
     dt = torch.empty(size).uniform_(math.log(1e-3), math.log(0.1)).exp()
@@ -70,20 +63,9 @@ def causal_conv(conv: nn.Conv1d, x: Tensor, past: Tensor | None) -> tuple[Tensor
 
 
 class Mamba2(nn.Module):
-    """out_proj(RMSNorm((scan(x) + D x) ⊙ SiLU(z))), with one group of B and C.
+    """out_proj(RMSNorm((scan(x) + D x) ⊙ SiLU(z))), with one group of B and C."""
 
-    Without ``selective``, Δ, B and C are learned constants, as in S5.
-    """
-
-    def __init__(
-        self,
-        d_model: int,
-        d_state: int,
-        expand: int,
-        headdim: int,
-        d_conv: int = 4,
-        selective: bool = True,
-    ):
+    def __init__(self, d_model: int, d_state: int, expand: int, headdim: int, d_conv: int = 4):
         super().__init__()
         self.inner, self.d_state = expand * d_model, d_state
         self.heads = self.inner // headdim
@@ -95,60 +77,45 @@ class Mamba2(nn.Module):
         self.D = nn.Parameter(torch.ones(self.heads))
         self.norm = nn.RMSNorm(self.inner, EPSILON)
         self.out_proj = Linear(self.inner, d_model, bias=False)
-        self.selective, self.fusable = selective, selective and d_conv == mixer.TAPS
-        if not selective:
-            self.frozen_BC = nn.Parameter(torch.randn(2, d_state) / d_state**0.25)
 
     def forward(self, u: Tensor, spans: Spans, reverse: bool = False, last: bool = False) -> Tensor:
         """Mix whole sequences that lie one after another in u (rows, D). Padding gives zeros.
 
         ``reverse`` scans each from its end. ``last`` returns each one's final step alone.
         """
-        zxbcdt, headdim = self.in_proj(u), self.inner // self.heads
-        if simd.fits(zxbcdt, headdim, 2 * self.d_state) and self.fusable:
-            sizes = self.inner, self.d_state, self.heads
-            y = mixer.FusedMixer.apply(zxbcdt, self._packed(), *spans, sizes, reverse, last)
-        else:
-            y = self.mix_spans(zxbcdt, spans, reverse, last)
-        return self.out_proj(y)
+        return self.out_proj(mix_spans(self.in_proj(u), self, spans, reverse, last))
 
     def step(
-        self, u: Tensor, state: MambaState | None, pace: Pace | None = None
+        self, u: Tensor, state: MambaState | None, scan: Scan | None = None
     ) -> tuple[Tensor, MambaState]:
-        """Continue sequences from ``state``, or from nothing, by any number of steps."""
-        y, state = self._mix(self.in_proj(u), state, pace)
+        """Continue sequences (B, L, D) from ``state``, or from nothing, by any number of steps."""
+        y, state = self.mix(self.in_proj(u), state, scan)
         return self.out_proj(y), state
 
-    def mix_spans(self, zxbcdt: Tensor, spans: Spans, reverse: bool, last: bool) -> Tensor:
-        """What the fused kernel computes, as a chunked matrix scan."""
-        rows, valid = spans.rows(reverse)
-        y = self._mix(zxbcdt[rows], None, None)[0]
-        if last:
-            return y.take_along_dim(spans.lengths[:, None, None] - 1, 1)[:, 0]
-        return y.new_zeros(len(zxbcdt), self.inner).index_copy(0, rows[valid], y[valid])
-
-    def _mix(
-        self, zxbcdt: Tensor, state: MambaState | None, pace: Pace | None
+    def mix(
+        self, zxbcdt: Tensor, state: MambaState | None, scan: Scan | None = None
     ) -> tuple[Tensor, MambaState]:
+        """All between the two projections. ``scan`` replaces the device's own."""
         z, xBC, dt = zxbcdt.split([self.inner, self.conv1d.in_channels, self.heads], -1)
         xBC, conv = causal_conv(self.conv1d, xBC, state.conv if state else None)
         x, B, C = xBC.split([self.inner, self.d_state, self.d_state], -1)
-        x = written = x.unflatten(-1, (self.heads, -1))
-        dt = F.softplus(dt + self.dt_bias)
-        if not self.selective:
-            B, C = (v.to(x.dtype).expand_as(B) for v in self.frozen_BC)
-            dt = F.softplus(self.dt_bias).expand_as(dt)
-        if pace is not None:
-            dt = dt * pace.gap[..., None]
-            written = x if pace.writes else x / pace.gap[..., None, None].to(x.dtype)
-        scan = scan_for(x.device)
-        y, ssm = scan(written, dt, -self.A_log.exp(), B, C, state.ssm if state else None)
+        x, dt = x.unflatten(-1, (self.heads, -1)), F.softplus(dt + self.dt_bias)
+        scan = scan or scan_for(x)
+        y, ssm = scan(x, dt, -self.A_log.exp(), B, C, state.ssm if state else None)
         y = torch.addcmul(y, x, self.D[:, None].to(x.dtype)).flatten(2) * F.silu(z)
         y = F.rms_norm(y, (self.inner,), self.norm.weight.to(y.dtype), EPSILON)
         return y, MambaState(conv, ssm)
 
-    def _packed(self) -> Tensor:
-        assert self.conv1d.bias is not None
-        taps = self.conv1d.weight[:, 0].T.flatten()
-        A = -self.A_log.exp()
-        return torch.cat([taps, self.conv1d.bias, self.norm.weight, self.dt_bias, A, self.D])
+
+def _example() -> tuple[Any, ...]:
+    spans = Spans.even(3, 7, torch.device("cpu"), torch.tensor([7, 1, 5]))
+    return torch.randn(21, 82), Mamba2(32, 8, 1, 16), spans, True, False
+
+
+@with_kernel("mixer", _example)
+def mix_spans(zxbcdt: Tensor, mixer: Mamba2, spans: Spans, reverse: bool, last: bool) -> Tensor:
+    rows, valid = spans.rows(reverse)
+    y = mixer.mix(zxbcdt[rows], None)[0]
+    if last:
+        return y.take_along_dim(spans.lengths[:, None, None] - 1, 1)[:, 0]
+    return y.new_zeros(len(zxbcdt), mixer.inner).index_copy(0, rows[valid], y[valid])

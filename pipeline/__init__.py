@@ -8,31 +8,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pitchmamba.pipeline.audits.audit import Audit, audit
-    from pitchmamba.pipeline.evaluation.evaluate import evaluate
-    from pitchmamba.pipeline.graphs.custom import feature, symmetric
-    from pitchmamba.pipeline.graphs.pyg import to_pyg
+    from pitchmamba.pipeline.features.custom import feature, player_feature, symmetric
+    from pitchmamba.pipeline.features.heads import target
+    from pitchmamba.pipeline.inference.pyg import to_pyg
     from pitchmamba.pipeline.inference.table import location_grids, predict
-    from pitchmamba.pipeline.inspection.match import Inspection, inspect
     from pitchmamba.pipeline.inspection.ratings import ratings
     from pitchmamba.pipeline.inspection.season import compare_rollouts, diagnose, embeddings
     from pitchmamba.pipeline.live.predictor import Live
     from pitchmamba.pipeline.live.replay import replay
-    from pitchmamba.pipeline.run import Run, load_run
-    from pitchmamba.pipeline.training.train import train, train_or_load
+    from pitchmamba.pipeline.report.inspection import Inspection, inspect
+    from pitchmamba.pipeline.run.parts import encoder
+    from pitchmamba.pipeline.run.run import Run, load_run
+    from pitchmamba.pipeline.training.train import train_or_load
+    from pitchmamba.pipeline.workflows import evaluate, train
 
 _MODULES = {
     "audits.audit": ("Audit", "audit"),
-    "evaluation.evaluate": ("evaluate",),
-    "graphs.custom": ("feature", "symmetric"),
-    "graphs.pyg": ("to_pyg",),
+    "workflows": ("evaluate", "train"),
+    "features.custom": ("feature", "player_feature", "symmetric"),
+    "features.heads": ("target",),
+    "run.parts": ("encoder",),
+    "inference.pyg": ("to_pyg",),
     "inference.table": ("location_grids", "predict"),
-    "inspection.match": ("Inspection", "inspect"),
+    "report.inspection": ("Inspection", "inspect"),
     "inspection.ratings": ("ratings",),
     "inspection.season": ("compare_rollouts", "diagnose", "embeddings"),
     "live.predictor": ("Live",),
     "live.replay": ("replay",),
-    "run": ("Run", "load_run"),
-    "training.train": ("train", "train_or_load"),
+    "run.run": ("Run", "load_run"),
+    "training.train": ("train_or_load",),
 }
 __all__ = [name for names in _MODULES.values() for name in names]
 

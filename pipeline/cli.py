@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pitchmamba.data import Dataset
+    from pitchmamba.pipeline import Run
 
 Arguments = argparse.Namespace
 LEAK, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 130, 143
@@ -86,7 +87,11 @@ def _parser() -> argparse.ArgumentParser:
             "data", nargs="*", metavar="DATA", help="by default, what the run was trained on"
         )
     evaluate.add_argument(
-        "--compare", nargs="+", default=[], metavar="RUN", help="runs to pair it with"
+        "--compare",
+        nargs="+",
+        default=[],
+        metavar="OTHER",
+        help="runs or tables of predictions to pair it with",
     )
     evaluate.add_argument(
         "--trees", action="store_true", help="fit the LightGBM baseline, once for each run"
@@ -152,7 +157,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = add(_live)
     sub.add_argument("run", metavar="RUN", help=_RUN)
     sub.add_argument(
-        "--state", type=Path, metavar="FILE", help="restore from here, and save here at the end"
+        "--state", type=Path, metavar="FILE", help="keep every message here, and carry on from it"
     )
 
     sub = add(_replay)
@@ -197,7 +202,17 @@ def _parser() -> argparse.ArgumentParser:
         commands.choices[name].add_argument(
             "--provider", metavar="NAME", help="whose ids the SPADL tables hold, if they do not say"
         )
+    for name in ("train", "predict", "evaluate", "audit", "inspect", "ratings", "live"):
+        commands.choices[name].add_argument(
+            "--device", choices=("auto", "cpu", "cuda"), help="default: cuda if there is one"
+        )
     return parser
+
+
+def _run(arguments: Arguments) -> "Run":
+    from pitchmamba.pipeline import load_run
+
+    return load_run(arguments.run, arguments.device or "auto")
 
 
 def _data(arguments: Arguments, given: list[str] | None = None) -> "Dataset | None":
@@ -230,12 +245,13 @@ def _train(arguments: Arguments) -> None:
     from pitchmamba.data import PitchMambaError
     from pitchmamba.data.files import read_json
     from pitchmamba.pipeline.report.tables import summary
-    from pitchmamba.pipeline.training.train import train
+    from pitchmamba.pipeline.workflows import train
 
     data = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     if not data:
         raise PitchMambaError(f"DATA is missing: give {_DATA}.")
     overrides = [word for word in arguments.words if word not in data]
+    overrides += [f"trainer.accelerator={arguments.device}"] * bool(arguments.device)
     run = train(_data(arguments, data) if arguments.provider else data, arguments.out, overrides)
     if run.folder and (run.folder / "metrics.json").exists():
         print(
@@ -251,12 +267,11 @@ def _predict(arguments: Arguments) -> None:
     from pitchmamba.data import PitchMambaError
     from pitchmamba.data.outputs import check_output
     from pitchmamba.pipeline.inference.table import match_tables, write_tables
-    from pitchmamba.pipeline.run import load_run
 
     out = arguments.out
     if out.suffix.lower() not in (".parquet", ".csv"):
         raise PitchMambaError(f"{out}: expected a name that ends in .parquet or .csv.")
-    run = load_run(arguments.run)
+    run = _run(arguments)
     dataset = run.data_or(_data(arguments))
     check_output(out, dataset)
     rows = write_tables(match_tables(run, dataset, arguments.level), out)
@@ -265,10 +280,10 @@ def _predict(arguments: Arguments) -> None:
 
 def _evaluate(arguments: Arguments) -> int:
     """Audit a run, score it on held-out matches, and write metrics.json and report.html."""
-    from pitchmamba.pipeline import Audit, evaluate, load_run
+    from pitchmamba.pipeline import Audit, evaluate
     from pitchmamba.pipeline.report.tables import summary
 
-    run = load_run(arguments.run)
+    run = _run(arguments)
     options = {
         "compare": arguments.compare,
         "audit": not arguments.no_audit,
@@ -289,7 +304,7 @@ def _audit(arguments: Arguments) -> int:
     from pitchmamba.pipeline import audit
 
     result = audit(
-        arguments.run, _data(arguments), arguments.matches, arguments.moments, arguments.seed
+        _run(arguments), _data(arguments), arguments.matches, arguments.moments, arguments.seed
     )
     print(result)
     return 0 if result.passed else LEAK
@@ -313,7 +328,7 @@ def _inspect(arguments: Arguments) -> None:
         raise PitchMambaError(
             f"{arguments.out}: expected .html for a match, or .png or .gif with --possession."
         )
-    match = inspect(arguments.run, _data(arguments), arguments.match)
+    match = inspect(_run(arguments), _data(arguments), arguments.match)
     match.write_html(arguments.out) if whole else match.export(arguments.possession, arguments.out)
     print(f"Wrote {match.match.info.title} to {arguments.out}")
 
@@ -327,7 +342,7 @@ def _ratings(arguments: Arguments) -> None:
     if a.out.suffix.lower() != ".csv":
         raise PitchMambaError(f"{a.out}: expected a name that ends in .csv.")
     print(
-        f"Wrote {ratings(a.run, _data(a), a.by, a.folds, a.min_minutes, a.out).height} "
+        f"Wrote {ratings(_run(a), _data(a), a.by, a.folds, a.min_minutes, a.out).height} "
         f"rows to {a.out}"
     )
 
@@ -338,7 +353,7 @@ def _live(arguments: Arguments) -> int:
 
     return (
         BAD_INPUT
-        if serve(arguments.run, sys.stdin.buffer, sys.stdout.buffer, arguments.state)
+        if serve(_run(arguments), sys.stdin.buffer, sys.stdout.buffer, arguments.state)
         else 0
     )
 

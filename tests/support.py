@@ -11,10 +11,8 @@ import polars as pl
 import torch
 
 from pitchmamba.data.simulator import League
-from pitchmamba.pipeline.config import compose
-from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
-from pitchmamba.pipeline.run import Run, new_network
-from pitchmamba.pipeline.training.split import Split
+from pitchmamba.pipeline.run.config import compose
+from pitchmamba.pipeline.run.run import Run
 
 QUICK = [
     "trainer.max_epochs=2",
@@ -34,9 +32,7 @@ OUTCOMES = ("type_name", "result_name", "end_x", "end_y", "receiver_id")
 
 def untrained(*overrides):
     """Random weights, which depend on every input and so show any leak."""
-    config = compose(overrides)
-    network = new_network(config, Vocabulary()).eval().requires_grad_(False)
-    return Run(config, Vocabulary(), network, Split(()))
+    return Run.untrained(compose(overrides))
 
 
 def forecasts(table, question=None):

@@ -10,16 +10,17 @@ import pytest
 from support import QUICK, SAMPLES, edited
 
 from pitchmamba.data import build, spadl
+from pitchmamba.data.action_sets import ActionSet
 from pitchmamba.data.providers import wyscout_actions
 from pitchmamba.data.sense import direction, line_ups
 from pitchmamba.data.tracking import join as tracking
 from pitchmamba.models.temporal import Temporal
 from pitchmamba.pipeline import audit, feature, train
 from pitchmamba.pipeline.cli import main
-from pitchmamba.pipeline.graphs import batch
-from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
-from pitchmamba.pipeline.run import new_network
-from pitchmamba.pipeline.training.split import Split
+from pitchmamba.pipeline.features.featuriser import Featuriser
+from pitchmamba.pipeline.features.vocabulary import Vocabulary
+from pitchmamba.pipeline.run.run import Run
+from pitchmamba.pipeline.run.split import Split
 
 
 def after(monkeypatch, owner, name, change):
@@ -45,10 +46,10 @@ def test_real_feeds_pass(run, real_data):
 
 def pass_end_in_an_edge(patch):
     def leak(built, *_):
-        built.graphs.edges["cos"][:, 0, 0] = np.nan_to_num(built.labels["end"][:, 0])
+        built.frames.edges.numpy()[:, 0, 0, 1] = np.nan_to_num(built.labels["end"][:, 0])
         return built
 
-    after(patch, batch.Featuriser, "batch", leak)
+    after(patch, Featuriser, "batch", leak)
     return "edge feature cos"
 
 
@@ -62,7 +63,7 @@ def whole_match_pass_network(patch):
         )
         return prepared
 
-    after(patch, batch.Featuriser, "prepare", leak)
+    after(patch, Featuriser, "prepare", leak)
     return "node feature"
 
 
@@ -83,31 +84,23 @@ def derived_receiver_in_the_second_question(patch):
         patch,
         build,
         "_split_by_moment",
-        lambda actions, _: actions.with_columns(recipient_id="receiver_id"),
+        lambda actions, *_: actions.with_columns(recipient_id="receiver_id"),
     )
     return "has_recipient"
 
 
 def clearance_end_from_the_next_action(patch):
-    after(
-        patch,
-        build,
-        "_split_by_moment",
-        lambda actions, _: actions.with_columns(known_end_x="end_x", known_end_y="end_y"),
-    )
+    after(patch, ActionSet, "as_it_ends", lambda known, _, kind, result, end: known._replace(end=end))
     return "outcome feature"
 
 
 def offside_from_the_next_event(patch):
-    offside = (
-        pl.when(pl.col("result_id") == spadl.OFFSIDE).then("result_id").otherwise("known_result_id")
-    )
-    after(
-        patch,
-        build,
-        "_split_by_moment",
-        lambda actions, _: actions.with_columns(known_result_id=offside),
-    )
+    def leak(known, _, kind, result, end):
+        return known._replace(result=np.where(result == spadl.OFFSIDE, result, known.result))
+
+    offside = pl.when(pl.col("result_id") == spadl.OFFSIDE).then("result_id").otherwise("known_result_id")
+    after(patch, build, "_split_by_moment", lambda actions, *_: actions.with_columns(known_result_id=offside))
+    after(patch, ActionSet, "as_it_ends", leak)
     return "outcome feature result"
 
 
@@ -126,9 +119,7 @@ def scan_in_both_directions_over_time(patch):
     patch.setattr(
         Temporal,
         "forward",
-        lambda self, x, lengths, gaps: (
-            forward(self, x, lengths, gaps) + forward(self, x.flip(0), lengths[::-1], gaps).flip(0)
-        ),
+        lambda self, x, *clock: forward(self, x, *clock) + forward(self, x.flip(0), *clock).flip(0),
     )
     return "prediction"
 
@@ -217,8 +208,9 @@ def with_feature(run, name):
     config = dataclasses.replace(
         run.config, graph=dataclasses.replace(run.config.graph, features=[name])
     )
+    blank = Run.untrained(config, run.vocabulary)
     return dataclasses.replace(
-        run, config=config, network=new_network(config, run.vocabulary).eval().requires_grad_(False)
+        run, config=config, featuriser=blank.featuriser, network=blank.network
     )
 
 
@@ -251,7 +243,7 @@ def test_fitting_on_held_out_matches_is_caught(run, season):
     result = audit(
         dataclasses.replace(
             run,
-            vocabulary=everyone,
+            featuriser=dataclasses.replace(run.featuriser, vocabulary=everyone),
             calibration=calibration,
             baselines=baselines,
             record=run.record | {"actions": 1},

@@ -200,18 +200,18 @@ def test_a_signal_during_an_epoch_and_then_a_cut_checkpoint(
     ],
 )
 def test_paths_and_names_in_overrides_are_text(override, read, value):
-    from pitchmamba.pipeline.config import compose
+    from pitchmamba.pipeline.run.config import compose
 
     assert read(compose([override])) == value
 
 
 def test_mlflows_store_lies_beside_a_run_of_any_name(run, tmp_path):
-    from pitchmamba.pipeline.config import compose
-    from pitchmamba.pipeline.training.tracking import Tracker
+    from pitchmamba.pipeline.run.config import compose
+    from pitchmamba.pipeline.run.journal import Journal
 
     home = tmp_path / "what? 50%25 x"
     home.mkdir()
-    Tracker(compose(), home / "run").finish([run.folder / "run.json"], {})
+    Journal(compose(), home / "run").finish([run.folder / "run.json"], {})
     assert [path.name for path in tmp_path.iterdir()] == [home.name]
     assert (home / "mlflow.db").exists() and list(home.glob("mlartifacts/**/run.json"))
 

@@ -12,11 +12,12 @@ from support import edited
 from pitchmamba.data import PitchMambaError
 from pitchmamba.data.simulator import League
 from pitchmamba.pipeline import evaluate, predict
-from pitchmamba.pipeline.evaluation import metrics
-from pitchmamba.pipeline.inference.calibration import Calibration
+from pitchmamba.pipeline.features.heads import CHAIN
+from pitchmamba.pipeline.inference.links import Link
 from pitchmamba.pipeline.research.bench import f1_scores
-from pitchmamba.pipeline.training.calibrate import _fit_link
-from pitchmamba.pipeline.training.links import Link
+from pitchmamba.pipeline.run.calibration import Calibration
+from pitchmamba.pipeline.scoring import metrics
+from pitchmamba.pipeline.training.calibrate import fit_link
 
 
 def test_figures_follow_from_the_prediction_table(run, season):
@@ -92,8 +93,7 @@ def test_a_true_distribution_covers_what_it_says():
 
 
 def test_intervals_resample_whole_matches():
-    match = np.repeat(np.arange(40), 500)
-    figure = metrics.estimate(np.random.default_rng(0).normal(size=40)[match], match)
+    figure = metrics.estimate(500 * np.random.default_rng(0).normal(size=40), np.full(40, 500))
     assert 0.35 < figure["high"] - figure["low"] < 0.8
 
 
@@ -125,7 +125,7 @@ def test_calibration_mends_a_type_that_is_favoured():
     logits = torch.randn(40_000, 4, generator=generator) + torch.tensor([3.0, 0, 0, 0])
     truth = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
     favoured, calibration = logits + torch.tensor([0, 0.5, 0, 0]), Calibration()
-    _fit_link(calibration, "type", Link(favoured, truth), torch.ones(2))
+    fit_link(calibration, Link(CHAIN[0], favoured, truth))
     shares = truth.bincount() / len(truth)
     assert favoured.softmax(1).mean(0)[1] > 1.3 * shares[1]
     mended = calibration.apply("type", favoured).softmax(1).mean(0)

@@ -11,7 +11,7 @@ from pitchmamba.data.build import build_match, with_positions
 from pitchmamba.data.match import MatchInfo
 from pitchmamba.models.inputs import CANDIDATE, KEPT, LOST, UNSEEN, unpacked
 from pitchmamba.pipeline import feature, symmetric, to_pyg
-from pitchmamba.pipeline.graphs import layout
+from pitchmamba.pipeline.features import records
 from pitchmamba.pipeline.training.loader import Periods
 
 
@@ -66,7 +66,7 @@ STORY = match_of(
 def test_labels_possessions_and_score():
     batch = untrained().batch(STORY)
     # Nobody has seen b when the first pass is played, and the last action has no successor.
-    assert batch.choices.receiver.tolist() == [
+    assert batch.choices["receiver"].tolist() == [
         UNSEEN,
         CANDIDATE,
         KEPT,
@@ -79,8 +79,8 @@ def test_labels_possessions_and_score():
     ]
     assert batch.graphs.notes["possession"].tolist() == [0, 0, 0, 0, 0, 0, 1, 1, 2]
     assert batch.graphs.events["lead"].tolist() == [0] * 6 + [-0.5, 0.5, 0.5]
-    assert batch.choices.value[:, 0].tolist() == [1, 1, 1, 1, 0, 1, 0, 0, 0]
-    assert batch.choices.value[4].tolist() == [0, 1]
+    assert batch.choices["value"][:, 0].tolist() == [1, 1, 1, 1, 0, 1, 0, 0, 0]
+    assert batch.choices["value"][4].tolist() == [0, 1]
 
 
 def test_a_pass_joins_the_network_only_once_it_has_arrived():
@@ -95,7 +95,7 @@ def test_lanes_pressure_and_influence():
     frame = pl.DataFrame(seen, ["kind", "x", "y"], orient="row").with_columns(action_id=0)
     graphs = untrained().batch(with_positions(STORY, frame)).graphs
     nodes = graphs.nodes[0]
-    assert graphs.spots["kind"][0, :6].tolist() == [layout.ACTOR, 1, 1, 2, 2, layout.BALL]
+    assert graphs.spots["kind"][0, :6].tolist() == [records.ACTOR, 1, 1, 2, 2, records.BALL]
     assert (nodes["lane_openness"][1:3] + 1) / 2 == pytest.approx([1 - np.exp(-1 / 8), 1], abs=1e-4)
     assert nodes["pressure"][1] == pytest.approx(2 * np.exp(-np.hypot(2, 4) / 4))
     # The carrier leads to his presser and then the open option; the option leads to his marker.
@@ -151,7 +151,9 @@ def test_mirroring_reflects_every_place(league):
     featuriser = untrained().featuriser
     stretch = featuriser.prepare(league[0]).periods()[0]
     plain, mirrored = (featuriser.batch([stretch._replace(mirrored=m)]) for m in (False, True))
-    np.testing.assert_allclose(mirrored.choices.end[:, 1], 68 - plain.choices.end[:, 1], atol=1e-4)
+    np.testing.assert_allclose(
+        mirrored.choices["end"][:, 1], 68 - plain.choices["end"][:, 1], atol=1e-4
+    )
     for name, sign in {
         "dy": -1,
         "dx": 1,
@@ -162,7 +164,7 @@ def test_mirroring_reflects_every_place(league):
         np.testing.assert_allclose(
             mirrored.graphs.nodes[name][1:], sign * plain.graphs.nodes[name][1:], atol=1e-3
         )
-    assert mirrored.choices.receiver[1:].equal(plain.choices.receiver[1:])
+    assert mirrored.choices["receiver"][1:].equal(plain.choices["receiver"][1:])
 
 
 def test_training_mirrors_only_features_that_are_symmetric(league):

@@ -31,7 +31,7 @@ def test_a_finished_run_predicts_and_scores_as_it_did(settings):
     stored = json.loads(Path("finished/metrics.json").read_text())["tasks"]["receiver"]
     run = train_or_load("data", "finished", settings)
     np.testing.assert_allclose(
-        forecasts(predict(run, "data"))[-40:], np.load("forecasts.npy"), atol=1e-4
+        forecasts(predict(run, "data"))[-40:], np.load("forecasts.npy"), atol=1e-5
     )
     scores = evaluate(run, "data", audit=False)["tasks"]["receiver"]
     for name in ("model", "LightGBM"):

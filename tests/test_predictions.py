@@ -14,6 +14,7 @@ from support import assert_same_forecasts, edited, forecasts, untrained
 
 from pitchmamba.data import load, spadl
 from pitchmamba.pipeline import location_grids, predict
+from pitchmamba.pipeline.inference.answers import answers
 from pitchmamba.pipeline.inference.places import CELL_M
 from pitchmamba.pipeline.inference.table import match_table
 
@@ -31,7 +32,7 @@ def field(table, name):
 
 def test_many_choices_at_once_equal_one_in_each_frame(run, season, monkeypatch):
     monkeypatch.setattr("pitchmamba.models.heads._BLOCK", 50)
-    options = run.answer(run.batch(season[0]))[0].opening.options
+    options = answers(run, run.batch(season[0]))[0].opening.options
     head, rows = run.network.opening_heads.placement, torch.arange(len(options.anchor))
     chosen = rows % 23, rows % 13
     torch.testing.assert_close(
@@ -99,8 +100,8 @@ def test_batch_mates_and_padding_change_nothing(run, season, folders):
     ours = featuriser.prepare(season[0]).periods()
     mates = featuriser.prepare(load(folders["statsbomb"])[0])._replace(nodes=30).periods()
     alone, mixed = (
-        run.answer(featuriser.batch(ours)),
-        run.answer(featuriser.batch([mates[0], *ours, mates[1]])),
+        answers(run, featuriser.batch(ours)),
+        answers(run, featuriser.batch([mates[0], *ours, mates[1]])),
     )
     rows = slice(mates[0].stop, mates[0].stop + season.infos[0].actions)
     for question, name in (

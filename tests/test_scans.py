@@ -7,16 +7,17 @@ from hypothesis import strategies as st
 from support import assert_same_function
 from torch.nn import functional as F
 
-from pitchmamba.models.attention import CausalAttention
 from pitchmamba.models.backend import kernel_name, triton_scan
 from pitchmamba.models.kernels.gated import FusedGated
-from pitchmamba.models.kernels.linear import fused_linear
+from pitchmamba.models.kernels.linear import run as fused_linear
 from pitchmamba.models.layers import Linear, Norm
 from pitchmamba.models.local import gated_pooling
 from pitchmamba.models.location import Mixture
-from pitchmamba.models.mamba import Mamba2, Pace, Spans
-from pitchmamba.models.mamba1 import Mamba1, linear_scan
+from pitchmamba.models.mamba import Mamba2, Spans, mix_spans
 from pitchmamba.models.scan import chunked_scan
+from pitchmamba.pipeline.research.variants.attention import CausalAttention
+from pitchmamba.pipeline.research.variants.backbones import PacedMamba2
+from pitchmamba.pipeline.research.variants.mamba1 import Mamba1, Pace, linear_scan
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -105,7 +106,7 @@ def test_mixer_on_several_threads_in_bfloat16():
             return mixer(u, spans)
 
     def plain():
-        return mixer.out_proj(mixer.mix_spans(mixer.in_proj(u), spans, False, False))
+        return mixer.out_proj(mix_spans.__wrapped__(mixer.in_proj(u), mixer, spans, False, False))
 
     assert_same_function(lambda: mixer(u, spans), plain, [u, *mixer.parameters()])
     assert_same_function(half, plain, [u, *mixer.parameters()], tolerance=0.04)
@@ -149,7 +150,11 @@ def test_parameters_are_named_as_in_mamba_ssm(mixer, shapes):
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: Mamba2(16, 8, 2, 16), lambda: Mamba1(16, 4, 2), lambda: CausalAttention(16, 2, 7)],
+    [
+        lambda: PacedMamba2(16, 8, 2, 16),
+        lambda: Mamba1(16, 4, 2),
+        lambda: CausalAttention(16, 2, 7),
+    ],
 )
 @pytest.mark.parametrize("writes", [None, False, True])
 def test_streaming_equals_the_whole_pass(make, writes):
@@ -166,7 +171,7 @@ def test_streaming_equals_the_whole_pass(make, writes):
 
 @pytest.mark.parametrize("writes", [False, True])
 def test_tied_clocks_equal_the_stock_block_only_at_the_typical_gap(writes):
-    mixer, u = Mamba2(16, 8, 2, 16), torch.randn(1, 20, 16)
+    mixer, u = PacedMamba2(16, 8, 2, 16), torch.randn(1, 20, 16)
     stock = mixer.step(u, None)[0]
     torch.testing.assert_close(mixer.step(u, None, Pace(torch.ones(1, 20), writes))[0], stock)
     assert not torch.allclose(
@@ -230,7 +235,7 @@ def test_fused_gated_pooling_matches_torch(nodes):
         members,
     )
     assert_same_function(
-        lambda: FusedGated.apply(*inputs), lambda: gated_pooling(*inputs), inputs[:2]
+        lambda: FusedGated.apply(*inputs), lambda: gated_pooling.__wrapped__(*inputs), inputs[:2]
     )
 
 

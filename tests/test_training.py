@@ -11,11 +11,11 @@ from support import QUICK
 from pitchmamba.data import PitchMambaError, load
 from pitchmamba.data.simulator import League
 from pitchmamba.pipeline import audit, load_run, predict, train
-from pitchmamba.pipeline.config import compose
-from pitchmamba.pipeline.graphs.layout import frame_columns
+from pitchmamba.pipeline.features.layout import columns_of
+from pitchmamba.pipeline.run.config import compose
+from pitchmamba.pipeline.run.split import make_split
 from pitchmamba.pipeline.training import fit, loader
 from pitchmamba.pipeline.training.fine_tuning import shared_rate
-from pitchmamba.pipeline.training.split import make_split
 
 
 def parts(dataset, *overrides):
@@ -167,9 +167,9 @@ def test_fine_tuning_that_only_harms_keeps_the_starting_weights(run, tmp_path, c
 
 def test_runs_that_start_together_share_a_new_mlflow_store(tmp_path):
     script = (
-        "import pathlib, sys, mlflow; from pitchmamba.pipeline.config import compose;"
-        "from pitchmamba.pipeline.training.tracking import Tracker;"
-        "print(flush=True); input(); Tracker(compose(), pathlib.Path(sys.argv[1]))"
+        "import pathlib, sys, mlflow; from pitchmamba.pipeline.run.config import compose;"
+        "from pitchmamba.pipeline.run.journal import Journal;"
+        "print(flush=True); input(); Journal(compose(), pathlib.Path(sys.argv[1]))"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     both = [subprocess.Popen([sys.executable, "-c", script, tmp_path / n], **pipes) for n in "ab"]
@@ -183,9 +183,12 @@ def test_runs_that_start_together_share_a_new_mlflow_store(tmp_path):
 
 def test_a_run_without_positions_gives_their_features_no_weight(run, season):
     unused = ~run.batch(season[0]).frames.nodes.features.any(0).any(0)
-    assert unused[frame_columns()].all()
+    framed = [
+        i for i, (_, feature) in enumerate(columns_of("node", 23)) if feature.needs == "positions"
+    ]
+    assert unused[framed].all()
     for layer in (run.network.node_input, run.network.opening_heads.own):
-        assert (~layer.weight.any(0)).nonzero()[:, 0].tolist() == frame_columns()
+        assert (~layer.weight.any(0)).nonzero()[:, 0].tolist() == framed
 
 
 def test_refit_uses_every_match(folders, season, tmp_path):

@@ -12,12 +12,12 @@ from support import QUICK, assert_same_forecasts, forecasts, live_table, untrain
 from pitchmamba.data import load
 from pitchmamba.data.providers.wyscout_actions import TAGS
 from pitchmamba.pipeline import Live, audit, predict, replay
-from pitchmamba.pipeline.config import compose
+from pitchmamba.pipeline.inference.links import links
 from pitchmamba.pipeline.research import study
 from pitchmamba.pipeline.research.bench import bench
 from pitchmamba.pipeline.research.protocols import openstarlab_class
 from pitchmamba.pipeline.research.study_report import write_results
-from pitchmamba.pipeline.training.links import links
+from pitchmamba.pipeline.run.config import compose
 
 CONF = files("pitchmamba.conf")
 VARIANTS = yaml.safe_load((CONF / "study" / "variants.yaml").read_text())
@@ -41,9 +41,7 @@ def test_variant(name, data, folders):
 
     network, batch = run.network.train().requires_grad_(), run.batch(load(folders["statsbomb"])[0])
     with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
-        sum(
-            link.nll(torch.tensor([105.0, 68.0])) for link in links(network, batch).values()
-        ).backward()
+        sum(link.nll() for link in links(network, run.featuriser.heads, batch).values()).backward()
     assert [
         n for n, p in network.named_parameters() if p.grad is None or not p.grad.isfinite().all()
     ] == []

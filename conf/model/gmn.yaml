@@ -1,6 +1,6 @@
 # Graph Mamba inside each frame, and a causal Mamba-2 over the frames.
 frame:
-  encoder: gmn # gmn, gcn, gat or none
+  encoder: gmn # gmn, gcn, gat, none, or the name of your own
   width: 32 # a multiple of 16
   identity_width: 16
   m: 1 # the longest walk; 0 for no walk tokens
@@ -34,3 +34,4 @@ pointer_width: 64
 head_width: 128
 components: 5
 dropout: 0.15
+targets: [] # names of your own targets

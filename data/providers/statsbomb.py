@@ -149,11 +149,11 @@ def statsbomb_feed(
         stated_score=listing.score,
     )
     players = squads(events)
-    involved = {row[:2] for row in players}
+    listed = {row[:2]: row for row in names}
     return StatsBombFeed(
         info,
         event_table(events),
-        [*(row for row in names if row[:2] in involved), *players],
+        [each for row in players for each in (listed.get(row[:2], row), row)],
         {frame.event_uuid: frame for frame in frames},
         {e.id: e.shot.freeze_frame for e in events if e.shot and e.shot.freeze_frame},
         listing.fine_grid,

@@ -1,7 +1,7 @@
 """Who is on the pitch."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +26,7 @@ class Side:
 
     roles: dict[Any, int] = field(default_factory=dict)
     #: For each player on the pitch: when he came on, when he was last seen, and how often.
-    playing: dict[Any, list[int]] = field(default_factory=dict)
+    playing: dict[Any, tuple[int, int, int]] = field(default_factory=dict)
     #: For each player who is said to have left: his substitute, until that one is seen, or None.
     gone: dict[Any, Any] = field(default_factory=dict)
     now: int = 0
@@ -46,9 +46,9 @@ class Side:
         """Someone has acted or been tracked, and so is on the pitch."""
         self.now += 1
         changes = [] if player in self.playing else self._swap(self.gone.pop(player, None), player)
-        record = self.playing[player]
-        record[1:] = self.now, record[2] + 1
-        if record[2] == 1:
+        came, _, times = self.playing[player]
+        self.playing[player] = came, self.now, times + 1
+        if not times:
             self.gone = {left: came for left, came in self.gone.items() if came != player}
         return changes
 
@@ -60,7 +60,7 @@ class Side:
         if enters is not None:
             if self.playing and len(self.playing) >= self.size and leaves is None:
                 del self.playing[leaves := self._most_likely_gone(enters)]
-            self.playing[enters] = [self.now, self.now, 0]
+            self.playing[enters] = self.now, self.now, 0
         return [] if leaves is enters is None else [(leaves, enters)]
 
     def _most_likely_gone(self, enters: Any) -> Any:
@@ -73,6 +73,58 @@ class Side:
             return len(set(keepers)) == 1, (self.now - last) * rate
 
         return max(self.playing, key=overdue)
+
+
+@dataclass
+class LineUps:
+    """Both sides, as a match goes on. A change is a team, who leaves and who enters."""
+
+    sides: defaultdict[str, Side] = field(default_factory=lambda: defaultdict(Side))
+    repairs: Counter[str] = field(default_factory=Counter)
+    #: A sheet's minute is vague, so a player who acts after it is on for that action alone.
+    leaving_again: list[tuple[str, Any, Any]] = field(default_factory=list)
+
+    @classmethod
+    def at_kick_off(cls, players: Sequence[tuple[Any, ...]]) -> "LineUps":
+        """From each player's team, id, role and whether he starts."""
+        line_ups = cls()
+        line_ups.learn_roles(players)
+        for team, player, _, starter in players:
+            if starter:
+                line_ups.sides[team].change(None, player)
+        return line_ups
+
+    def learn_roles(self, players: Sequence[tuple[Any, ...]]) -> None:
+        for team, player, role, _ in players:
+            self.sides[team].roles[player] = role
+
+    def copy(self) -> "LineUps":
+        sides = {
+            t: Side({**s.roles}, {**s.playing}, {**s.gone}, s.now) for t, s in self.sides.items()
+        }
+        return LineUps(defaultdict(Side, sides), leaving_again=self.leaving_again)
+
+    def begin(
+        self, stated: Iterable[Sequence[Any]], seen: Iterable[tuple[str, Any]]
+    ) -> list[tuple[str, Any, Any]]:
+        """The changes before an action: those stated, and those that follow from who is seen."""
+        due, self.leaving_again = [*stated, *self.leaving_again], []
+        changes = [(team, *swap) for team, *pair in due for swap in self.sides[team].change(*pair)]
+        for team, player in seen:
+            too_early = player in self.sides[team].gone
+            for leaves, enters in self.sides[team].sees(player) if player is not None else ():
+                changes.append((team, leaves, enters))
+                if too_early:
+                    self.repairs["action by a player who is said to have left"] += 1
+                    self.leaving_again.append((team, enters, leaves))
+                elif leaves is not None:
+                    self.repairs["substitution inferred from who acts"] += 1
+        return changes
+
+    def end(self, team: str, player: Any, kind: int) -> None:
+        roles = self.sides[team].roles
+        if kind in _KEEPERS_OWN and player is not None and spadl.GOALKEEPER not in roles.values():
+            roles[player] = spadl.GOALKEEPER
 
 
 def checked_starters(players: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -117,37 +169,12 @@ def lawful_changes(
 
     ``sighted`` gives the team and id of everyone who is tracked as an action begins.
     """
-    sides: defaultdict[str, Side] = defaultdict(Side)
-    for team, player, role, starter in players.select(
-        "team_id", "player_id", "role_id", "starter"
-    ).rows():
-        sides[team].roles[player] = role
-        if starter:
-            sides[team].change(None, player)
-    due: defaultdict[int, list[tuple[str, Any, Any]]] = defaultdict(list)
-    for action, *change in stated.rows():
-        due[action].append(tuple(change))
-
-    changes: list[tuple[Any, ...]] = []
-
-    def see(action: int, team: str, player: str) -> None:
-        too_early = player in sides[team].gone  # a sheet's minute is vague, so he leaves again
-        for leaves, enters in sides[team].sees(player):
-            changes.append((action, team, leaves, enters))
-            if too_early:
-                repairs["action by a player who is said to have left"] += 1
-                due[action + 1].append((team, enters, leaves))
-            elif leaves is not None:
-                repairs["substitution inferred from who acts"] += 1
-
+    line_ups = LineUps.at_kick_off(players["team_id", "player_id", "role_id", "starter"].rows())
+    due, changes = stated.rows_by_key("action_id"), []
     columns = (actions[c].to_list() for c in ("team_id", "player_id", "type_id"))
     for action, (team, player, kind) in enumerate(zip(*columns, strict=True)):
-        for changed, leaves, enters in due.pop(action, ()):
-            changes += [(action, changed, *swap) for swap in sides[changed].change(leaves, enters)]
-        for seen in sighted.get(action, ()) if sighted else ():
-            see(action, *seen)
-        if player is not None:
-            see(action, team, player)
-            if kind in _KEEPERS_OWN and spadl.GOALKEEPER not in sides[team].roles.values():
-                sides[team].roles[player] = spadl.GOALKEEPER
+        seen = [*(sighted.get(action, ()) if sighted else ()), (team, player)]
+        changes += [(action, *change) for change in line_ups.begin(due.get(action, ()), seen)]
+        line_ups.end(team, player, kind)
+    repairs.update(line_ups.repairs)
     return from_rows(changes, CHANGES)

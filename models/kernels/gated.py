@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pitchmamba.models.jit import compiled, inner
+from pitchmamba.models.config import GATE_FLOOR
+from pitchmamba.models.kernels.compiling import compiled, inner
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -18,15 +19,18 @@ from pitchmamba.models.kernels.simd import (
     lowest_bit,
     sigmoid,
     store,
+    whole_vectors,
     zeros,
 )
-from pitchmamba.models.kernels.threads import Team, spread, team_for
+from pitchmamba.models.kernels.threads import Crew, crew_for, spread
 
-GATE_FLOOR = 1e-2
+
+def fits(projected: Tensor, edge_weight: Tensor, *_: Any) -> bool:
+    return whole_vectors(edge_weight.shape[1])
 
 
 class _Frames(NamedTuple):
-    team: Team
+    crew: Crew
     # As long as a node has edges and an edge has features, so that both counts are constants.
     slots: tuple[int, ...]
     features: tuple[int, ...]
@@ -56,13 +60,13 @@ def _frames(
         members.shape[2],
     )
     arrays = flat(projected), flat(edges), flat(edge_weight), flat(neighbours), flat(members)
-    return _Frames(team_for(projected.numel()), *sizes, *arrays)
+    return _Frames(crew_for(projected.numel()), *sizes, *arrays)
 
 
 def _scratch(frames: _Frames) -> tuple[Array, Array]:
     """For each thread: four vectors for every edge and every node, and a token's lists."""
     edges = frames.nodes * len(frames.slots)
-    vectors = torch.empty(frames.team.parts, (4 * edges + 4 * frames.nodes) * frames.width)
+    vectors = torch.empty(frames.crew.parts, (4 * edges + 4 * frames.nodes) * frames.width)
     return vectors.numpy(), torch.zeros(len(vectors), frames.nodes + edges + 16).long().numpy()
 
 
@@ -81,15 +85,18 @@ class FusedGated(torch.autograd.Function):
     def backward(ctx: Any, d_nodes: Tensor, d_tokens: Tensor) -> tuple[Tensor | None, ...]:
         frames = ctx.frames
         d_projected = d_nodes.new_empty(frames.size, frames.nodes, 4 * frames.width)
-        d_weight = torch.zeros(frames.team.parts, len(frames.features) * frames.width)
+        d_weight = torch.zeros(frames.crew.parts, len(frames.features) * frames.width)
         grads = flat(d_nodes), flat(d_tokens), flat(d_projected), d_weight.numpy()
         _backward(frames, *_scratch(frames), *grads)
         return d_projected, d_weight.sum(0).view(-1, frames.width), None, None, None
 
 
+run = FusedGated.apply
+
+
 @compiled
 def _forward(g: _Frames, vectors: Array, lists: Array, nodes: Array, tokens: Array) -> None:
-    spread(_forward_part, g.team, g.size, (g, vectors, lists, nodes, tokens))
+    spread(_forward_part, g.crew, g.size, (g, vectors, lists, nodes, tokens))
 
 
 @compiled
@@ -103,7 +110,7 @@ def _backward(
     d_weight: Array,
 ) -> None:
     arrays = g, vectors, lists, d_nodes, d_tokens, d_projected, d_weight
-    spread(_backward_part, g.team, g.size, arrays)
+    spread(_backward_part, g.crew, g.size, arrays)
 
 
 @inner

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pitchmamba.models.jit import compiled, inner
+from pitchmamba.models.kernels.compiling import compiled, inner
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -21,7 +21,7 @@ from pitchmamba.models.kernels.simd import (
     sigmoid,
     store,
 )
-from pitchmamba.models.kernels.threads import Team, spread, team_for
+from pitchmamba.models.kernels.threads import Crew, crew_for, spread
 
 # A tile of sums stays in registers: this many rows of two vectors. Only AVX-512 has enough of them.
 _ROWS, _COLUMNS = 8, 2 * LANES
@@ -31,17 +31,16 @@ _WIDE_REGISTERS = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _FEWEST_ROWS = 256
 
 
-def suits(x: Tensor, weight: Tensor) -> bool:
+def fits(x: Tensor, weight: Tensor, *_: object) -> bool:
     return (
         x.numel() >= _FEWEST_ROWS * weight.shape[1]
         and _WIDE_REGISTERS
-        and x.is_cpu
         and x.dtype == torch.float32
         and not (weight.requires_grad or x.requires_grad or torch.is_autocast_enabled("cpu"))
     )
 
 
-def fused_linear(
+def run(
     x: Tensor, weight: Tensor, bias: Tensor | None, silu: bool, residual: Tensor | None
 ) -> Tensor:
     outputs, inputs = weight.shape
@@ -51,18 +50,18 @@ def fused_linear(
         panels[:outputs, -1] = bias
     panels = panels.view(-1, _COLUMNS, inputs + 1).mT
     y = x.new_empty(*x.shape[:-1], outputs)
-    team = team_for(y.numel())
-    team = team._replace(parts=min(team.parts, y.numel() // outputs // _ROWS))  # a whole tile each
+    crew = crew_for(y.numel())
+    crew = crew._replace(parts=min(crew.parts, y.numel() // outputs // _ROWS))  # a whole tile each
     added = np.empty(0, np.float32) if residual is None else flat(residual)
-    _forward(team, flat(x), flat(panels), inputs, outputs, silu, added, flat(y))
+    _forward(crew, flat(x), flat(panels), inputs, outputs, silu, added, flat(y))
     return y
 
 
 @compiled
 def _forward(
-    team: Team, x: Array, panels: Array, K: int, N: int, silu: bool, added: Array, y: Array
+    crew: Crew, x: Array, panels: Array, K: int, N: int, silu: bool, added: Array, y: Array
 ) -> None:
-    spread(_forward_part, team, len(x) // K, (x, panels, K, N, silu, added, y))
+    spread(_forward_part, crew, len(x) // K, (x, panels, K, N, silu, added, y))
 
 
 @inner

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pitchmamba.models.jit import compiled, inner
-from pitchmamba.models.kernels.norm import EPSILON
+from pitchmamba.models.config import EPSILON
+from pitchmamba.models.kernels.compiling import compiled, inner
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -32,12 +32,28 @@ from pitchmamba.models.kernels.simd import (
     store,
     total,
     totals,
+    whole_vectors,
     zeros,
 )
-from pitchmamba.models.kernels.threads import Team, spread, team_for
+from pitchmamba.models.kernels.threads import Crew, crew_for, spread
 
 TAPS = 4
 _TILE = 16
+
+
+def fits(zxbcdt: Tensor, mixer: Any, *_: Any) -> bool:
+    widths = mixer.inner // mixer.heads, 2 * mixer.d_state
+    return mixer.conv1d.kernel_size == (TAPS,) and whole_vectors(*widths)
+
+
+def run(
+    zxbcdt: Tensor, mixer: Any, spans: tuple[Tensor, Tensor], reverse: bool, last: bool
+) -> Tensor:
+    """See ``mamba.mix_spans``."""
+    taps, A = mixer.conv1d.weight[:, 0].T.flatten(), -mixer.A_log.exp()
+    packed = torch.cat([taps, mixer.conv1d.bias, mixer.norm.weight, mixer.dt_bias, A, mixer.D])
+    sizes = mixer.inner, mixer.d_state, mixer.heads
+    return FusedMixer.apply(zxbcdt, packed, *spans, sizes, reverse, last)
 
 
 class _Shape(NamedTuple):
@@ -97,31 +113,31 @@ class FusedMixer(torch.autograd.Function):
         last: bool,
     ) -> Tensor:
         shape = _shape(int(lengths.numpy().max()), *sizes, reverse, last)
-        team = team_for(zxbcdt.numel())
+        crew = crew_for(zxbcdt.numel())
         out = zxbcdt.new_empty(len(lengths) if last else len(zxbcdt), shape.inner)
-        inputs = ctx.inputs = team, shape, flat(zxbcdt), flat(packed), flat(bounds), flat(lengths)
-        _forward(*inputs, *_scratch(team, shape), flat(out))
+        inputs = ctx.inputs = crew, shape, flat(zxbcdt), flat(packed), flat(bounds), flat(lengths)
+        _forward(*inputs, *_scratch(crew, shape), flat(out))
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        team, shape, zxbcdt, packed, bounds, lengths = ctx.inputs
+        crew, shape, zxbcdt, packed, bounds, lengths = ctx.inputs
         d_in = d_out.new_empty(len(zxbcdt)).view(bounds[-1], -1)
         # The spare lanes keep the threads' sums on separate cache lines.
-        grads = torch.zeros(team.parts, len(packed) // LANES * LANES + 3 * LANES)
-        inputs = team, shape, zxbcdt, packed, bounds, lengths
-        _backward(*inputs, *_scratch(team, shape), flat(d_out), flat(d_in), grads.numpy())
+        grads = torch.zeros(crew.parts, len(packed) // LANES * LANES + 3 * LANES)
+        inputs = crew, shape, zxbcdt, packed, bounds, lengths
+        _backward(*inputs, *_scratch(crew, shape), flat(d_out), flat(d_in), grads.numpy())
         return d_in, grads.sum(0)[: len(packed)], None, None, None, None, None
 
 
-def _scratch(team: Team, s: _Shape) -> tuple[Array, Array]:
+def _scratch(crew: Crew, s: _Shape) -> tuple[Array, Array]:
     """For each thread: floats, and for each step of a tile its input row and its output row."""
-    return torch.empty(team.parts, s.scratch).numpy(), np.empty((team.parts, 2 * s.steps + 16), int)
+    return torch.empty(crew.parts, s.scratch).numpy(), np.empty((crew.parts, 2 * s.steps + 16), int)
 
 
 @compiled
 def _forward(
-    team: Team,
+    crew: Crew,
     s: _Shape,
     u: Array,
     p: Array,
@@ -131,12 +147,12 @@ def _forward(
     rows: Array,
     out: Array,
 ) -> None:
-    spread(_forward_part, team, len(lengths), (s, u, p, bounds, lengths, w, rows, out))
+    spread(_forward_part, crew, len(lengths), (s, u, p, bounds, lengths, w, rows, out))
 
 
 @compiled
 def _backward(
-    team: Team,
+    crew: Crew,
     s: _Shape,
     u: Array,
     p: Array,
@@ -148,7 +164,7 @@ def _backward(
     du: Array,
     dp: Array,
 ) -> None:
-    spread(_backward_part, team, len(lengths), (s, u, p, bounds, lengths, w, rows, d_out, du, dp))
+    spread(_backward_part, crew, len(lengths), (s, u, p, bounds, lengths, w, rows, d_out, du, dp))
 
 
 @inner

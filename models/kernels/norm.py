@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pitchmamba.models.jit import compiled, inner
+from pitchmamba.models.config import EPSILON
+from pitchmamba.models.kernels.compiling import compiled, inner
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -17,40 +18,49 @@ from pitchmamba.models.kernels.simd import (
     store,
     total,
     where_positive,
+    whole_vectors,
     zeros,
 )
-from pitchmamba.models.kernels.threads import Team, spread, team_for
+from pitchmamba.models.kernels.threads import Crew, crew_for, spread
 
-EPSILON = 1e-5
+# For this many numbers, as in a live feed's one frame, calling the kernel costs more than it saves.
+_FEW = 4096
+
+
+def fits(x: Tensor, *_: Any) -> bool:
+    return x.numel() > _FEW and whole_vectors(x.shape[-1])
 
 
 class FusedNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
         y = x.new_empty(x.shape)
-        inputs = ctx.inputs = team_for(x.numel()), flat(x), flat(weight), flat(bias), relu
+        inputs = ctx.inputs = crew_for(x.numel()), flat(x), flat(weight), flat(bias), relu
         _forward(*inputs, flat(y))
         return y
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         dx, grads = dy.new_empty(dy.shape), torch.zeros(ctx.inputs[0].parts, 3 * dy.shape[-1])
-        team, x, weight, bias, relu = ctx.inputs
-        _backward(team, x, weight, bias, relu, flat(dy), flat(dx), grads.numpy())
+        crew, x, weight, bias, relu = ctx.inputs
+        _backward(crew, x, weight, bias, relu, flat(dy), flat(dx), grads.numpy())
         # The spare third keeps the threads' sums on separate cache lines.
         return dx, *grads.sum(0).chunk(3)[:2], None
 
 
+run = FusedNorm.apply
+
+
 @compiled
-def _forward(team: Team, x: Array, weight: Array, bias: Array, relu: bool, y: Array) -> None:
-    spread(_forward_part, team, len(x) // len(weight), (x, weight, bias, relu, y))
+def _forward(crew: Crew, x: Array, weight: Array, bias: Array, relu: bool, y: Array) -> None:
+    spread(_forward_part, crew, len(x) // len(weight), (x, weight, bias, relu, y))
 
 
 @compiled
 def _backward(
-    team: Team, x: Array, weight: Array, bias: Array, relu: bool, dy: Array, dx: Array, grads: Array
+    crew: Crew, x: Array, weight: Array, bias: Array, relu: bool, dy: Array, dx: Array, grads: Array
 ) -> None:
-    spread(_backward_part, team, len(x) // len(weight), (x, weight, bias, relu, dy, dx, grads))
+    spread(_backward_part, crew, len(x) // len(weight), (x, weight, bias, relu, dy, dx, grads))
 
 
 @inner

@@ -16,7 +16,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pitchmamba.models.jit import inner, intrinsic
+from pitchmamba.models.kernels.compiling import inner
+from pitchmamba.models.kernels.threads import intrinsic
 
 LANES = 16
 Array = NDArray[Any]
@@ -26,10 +27,8 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS, _SHORTS = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 16))
 
 
-def fits(x: Tensor, *widths: int) -> bool:
-    """Whether the kernels can take this tensor, cut into runs of these widths."""
-    kind = x.device.type == "cpu" and x.dtype in (torch.float32, torch.bfloat16)
-    return kind and x.numel() > 0 and all(width % LANES == 0 for width in widths)
+def whole_vectors(*widths: int) -> bool:
+    return all(width % LANES == 0 for width in widths)
 
 
 def flat(x: Tensor) -> Array:

@@ -1,6 +1,5 @@
 """The leakage audit. It works on the raw feed, through the real loaders."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +10,8 @@ from pitchmamba.data import Dataset, PitchMambaError
 from pitchmamba.pipeline.audits import cuts, fitted
 from pitchmamba.pipeline.audits.flow import gradient_leaks
 from pitchmamba.pipeline.audits.giveaways import giveaways
-from pitchmamba.pipeline.migrations import FORMAT_VERSION
-from pitchmamba.pipeline.run import Run, load_run
+from pitchmamba.pipeline.run.migrations import reads_matches_as_today
+from pitchmamba.pipeline.run.run import RunLike, load_run
 
 _GIVEAWAY_MATCHES = 12
 
@@ -41,7 +40,7 @@ class Audit:
 
 
 def audit(
-    run: Run | str | os.PathLike[str],
+    run: RunLike,
     data: Any = None,
     matches: int = 6,
     moments: int = 6,
@@ -70,12 +69,13 @@ def audit(
         f"action falsified. Earlier inputs and predictions had to stay within {cuts.TOLERANCE:g}."
     )
     result.findings += gradient_leaks(run, match, [moment.action_id for moment in picked[:6:2]])
+    result.findings += cuts.unsteady_features(run, match, picked[0].action_id if picked else 0)
     result.checked.append("Gradients from predictions to later inputs, in training mode.")
     result.findings += fitted.split_leaks(run, dataset)
     result.checked.append(
         "The split: no match twice, no fitted match among new data, and order in time."
     )
-    if run.version < FORMAT_VERSION:
+    if not reads_matches_as_today(run.version):
         result.checked.append(
             "Not the fitted parts, since an earlier release read their matches otherwise."
         )

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+import torch
+from torch import Tensor
 
 from pitchmamba.data import Match, spadl
 from pitchmamba.data.feed import Cut, Feed
 from pitchmamba.data.match import OPENING
-from pitchmamba.pipeline.graphs import layout
-from pitchmamba.pipeline.graphs.batch import people_of
-from pitchmamba.pipeline.graphs.layout import Array, column_names, matrix
+from pitchmamba.pipeline.features.batch import people_of
+from pitchmamba.pipeline.features.custom import player_features
+from pitchmamba.pipeline.features.records import PADDING, Array
+from pitchmamba.pipeline.inference.answers import answers
 from pitchmamba.pipeline.inference.columns import candidate_columns, ending_columns, opening_columns
-from pitchmamba.pipeline.run import Run
+from pitchmamba.pipeline.run.run import Run
 
 TOLERANCE = 1e-4
 #: Values by name, each with one row per action.
@@ -24,31 +27,26 @@ def snapshots(run: Run, match: Match) -> tuple[Snapshot, Snapshot]:
     batch = run.batch(match)
     graphs, frames = batch.graphs, batch.frames
 
-    def columns(kind: str, records: Array) -> Snapshot:
-        return {
-            f"{kind} feature {n}": matrix(records)[..., i]
-            for i, n in enumerate(column_names(records.dtype))
-        }
+    def columns(block: str, values: Tensor, kind: str = "") -> Snapshot:
+        names = (name.removeprefix("own:") for name in run.network.sizes.features[block])
+        return {f"{kind or block} feature {n}": values[..., i].numpy() for i, n in enumerate(names)}
 
-    squad = graphs.squad if len(graphs.squad) else np.zeros_like(graphs.nodes)
-    real = graphs.spots["kind"] != layout.PADDING
-    begun = {
-        f"event feature {n}": frames.events[:, i].numpy()
-        for i, n in enumerate(run.featuriser.event_names)
-    }
-    begun |= columns("node", graphs.nodes) | columns("edge", graphs.edges) | columns("squad", squad)
+    squad = torch.zeros_like(frames.nodes.features)
+    squad[frames.anonymous] = frames.squad.features
+    real = graphs.spots["kind"] != PADDING
+    begun = columns("event", frames.events) | columns("node", frames.nodes.features)
+    begun |= columns("edge", frames.edges) | columns("node", squad, "squad")
     begun |= {
         "the players' identities": people_of(graphs)["identity"],
         "the teams' identities": frames.teams.numpy(),
         "the edges": graphs.neighbours * real[..., None],
         "the walk tokens": frames.members.numpy(),
     }
-    ended = columns("outcome", graphs.endings) | {
-        "the named recipient": batch.endings.recipient.numpy()
-    }
+    ended = columns("outcome", batch.endings.features)
+    ended["the named recipient"] = batch.endings.recipient.numpy()
     ended["the known end"] = batch.endings.anchor.numpy()
 
-    first, second = run.answer(batch)
+    first, second = answers(run, batch)
     candidates = candidate_columns(first, graphs, None)
     offered = np.arange(candidates["p"].shape[1]) < graphs.notes["teammates"][:, None]
     predicted = opening_columns(first, graphs) | {
@@ -111,6 +109,19 @@ def invented_action(match: Match) -> str | None:
                 "so it was inserted."
             )
     return None
+
+
+def unsteady_features(run: Run, match: Match, action: int) -> Iterator[str]:
+    """A feature of players must not read other actions' rows, which a live feed does not have."""
+    if names := run.featuriser.declared.own("node"):
+        spots, rows = run.batch(match).graphs.spots, np.arange(match.actions.height)
+        whole, alone = (player_features(match, r, spots[r], names) for r in (rows, rows[[action]]))
+        for name, moved in zip(names, np.abs(whole[action] - alone[0]).max(0), strict=True):
+            if moved > TOLERANCE:
+                yield (
+                    f"Match {match.info.game_id}, action {action}: node feature {name} reads other "
+                    "actions' rows of players. Read the past from the match."
+                )
 
 
 def leak_at(

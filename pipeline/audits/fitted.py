@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from pitchmamba.data import Dataset
-from pitchmamba.pipeline.evaluation.baselines import fit_baselines
-from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
-from pitchmamba.pipeline.run import Run
+from pitchmamba.pipeline.features.vocabulary import Vocabulary
+from pitchmamba.pipeline.run.run import Run
+from pitchmamba.pipeline.run.split import NEW, TEST, TRAIN, VALIDATION, Member
+from pitchmamba.pipeline.scoring.baselines import fit_baselines
 from pitchmamba.pipeline.training.calibrate import calibration_matches
-from pitchmamba.pipeline.training.split import NEW, TEST, TRAIN, VALIDATION, Member
 
 _ORDER = (TRAIN, VALIDATION, TEST)
 
@@ -82,7 +82,10 @@ def fit_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
             f"The weights were fitted on {run.record['actions']:,} actions, but the training "
             f"matches hold {actions:,}."
         )
-    if fit_baselines(run.batch(match) for match in train) != run.baselines:
+    if (
+        fit_baselines(run.featuriser, (run.batch(match, targets=True) for match in train))
+        != run.baselines
+    ):
         yield "The baselines' counts are not those of the training matches."
     calibrated = calibration_matches(validation) if len(validation) else ()
     if (

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from pitchmamba.data import Match
-from pitchmamba.pipeline.graphs.batch import to_device
-from pitchmamba.pipeline.run import Run
+from pitchmamba.models.inputs import BEGIN, END
+from pitchmamba.pipeline.features.batch import to_device
+from pitchmamba.pipeline.run.run import Run
 
 
 def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
@@ -24,25 +25,13 @@ def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
     with torch.enable_grad(), torch.random.fork_rng():
         for values in inputs.values():
             values.requires_grad_()
-        opening, following = network(frames, endings)
-        questions = {
-            "first": (
-                opening.type,
-                opening.fate,
-                opening.pick,
-                opening.value,
-                opening.options.context,
-            ),
-            "second": (
-                following.side,
-                following.actor,
-                following.types,
-                following.value,
-                following.options.context,
-            ),
-        }
+        told = network.told(frames, endings, batch.choices)
         for action in actions:
-            for question, outputs in questions.items():
+            for question, moment in (("first", BEGIN), ("second", END)):
+                predictions = (told[h.name] for h in run.featuriser.heads if h.moment == moment)
+                outputs = [
+                    part for p in predictions for part in (p if isinstance(p, tuple) else [p])
+                ]
                 total = sum(output[: action + 1].float().sin().sum() for output in outputs)
                 assert isinstance(total, Tensor)
                 gradients = torch.autograd.grad(

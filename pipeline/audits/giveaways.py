@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pitchmamba.data import Dataset
-from pitchmamba.pipeline.evaluation.rows import truths
-from pitchmamba.pipeline.graphs import layout
-from pitchmamba.pipeline.graphs.layout import Array, column_names, matrix
-from pitchmamba.pipeline.run import Run
+from pitchmamba.pipeline.features.records import TEAMMATE, Array
+from pitchmamba.pipeline.run.run import Run
+from pitchmamba.pipeline.scoring.rows import truths
 
 #: The share of a target's entropy that one input may explain. On real feeds the best explain 0.3.
 SUSPICIOUS = 0.6
@@ -30,18 +29,24 @@ def giveaways(run: Run, matches: Dataset) -> Iterator[str]:
             ("goal", truth["score"]),
         ):
             parts[name].append((events, target))
-        parts["next type"].append((np.hstack([events, matrix(graphs.endings)]), truth["next_type"]))
+        parts["next type"].append(
+            (np.hstack([events, batch.endings.features.numpy()]), truth["next_type"])
+        )
         row, node = np.nonzero(
-            (graphs.spots["kind"] == layout.TEAMMATE) & (truth["receiver"][:, None] >= 0)
+            (graphs.spots["kind"] == TEAMMATE) & (truth["receiver"][:, None] >= 0)
         )
         candidates = np.hstack(
-            [matrix(graphs.nodes)[row, node], matrix(graphs.edges)[row, node, 0]]
+            [
+                batch.frames.nodes.features.numpy()[row, node],
+                batch.frames.edges.numpy()[row, node, 0],
+            ]
         )
         parts["receiver"].append((candidates, node - 1 == truth["receiver"][row]))
     for task, pieces in parts.items():
-        names = [*run.featuriser.event_names, *column_names(layout.ENDING)]
-        if task == "receiver":
-            names = column_names(layout.NODE) + column_names(layout.EDGE)
+        blocks = ("node", "edge") if task == "receiver" else ("event", "outcome")
+        names = [
+            n.removeprefix("own:") for block in blocks for n in run.network.sizes.features[block]
+        ]
         inputs, values = (np.concatenate(column) for column in zip(*pieces, strict=True))
         known = values >= 0
         for name, column in zip(names, inputs[known].T, strict=False):

@@ -13,17 +13,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pitchmamba.data import spadl
 from pitchmamba.models.heads import Following, Opening, Options, Placed, Placement
 from pitchmamba.models.inputs import CANDIDATE
-from pitchmamba.models.network import Network
-from pitchmamba.pipeline.inference.calibration import Calibration
+from pitchmamba.pipeline.features.batch import Batch, to_device
+from pitchmamba.pipeline.features.heads import CLASS, YES_NO
 from pitchmamba.pipeline.inference.places import Places
+from pitchmamba.pipeline.run.calibration import Calibration
+from pitchmamba.pipeline.run.hardware import keep_freed_memory
+from pitchmamba.pipeline.run.run import Run
 
 #: A pair is negligible below this share of the likeliest pair's chance. The second question has far
 #: more pairs, so its medians, which care little for tails, make do with the likelier ones.
 FINE, ROUGH = 3e-3, 0.05
-_OPEN = slice(0, len(spadl.OPEN_PASSES))  # SPADL lists passes and crosses first
 
 
 def _softmax(logits: Tensor) -> Tensor:
@@ -76,13 +77,31 @@ class _Pairs(NamedTuple):
         return self.total(given * self.weights(chances)[:, None])
 
 
+def _targets(run: Run, calibration: Calibration, outputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Users' targets by their heads' names: chances, or numbers."""
+    kinds = {head.name: head.kind for head in run.featuriser.declared.targets}
+    read = {CLASS: lambda logits: logits.softmax(-1), YES_NO: torch.sigmoid}
+    return {
+        name: read.get(kinds[name], torch.clone)(calibration.apply(name, values))
+        for name, values in outputs.items()
+    }
+
+
 @dataclass
 class FirstAnswer:
     """What will the player on the ball do?"""
 
-    network: Network
+    run: Run
     opening: Opening
     calibration: Calibration
+
+    @classmethod
+    def of(cls, run: Run, opening: Opening) -> "FirstAnswer":
+        return cls(run, opening, run.calibration)
+
+    @property
+    def targets(self) -> dict[str, Tensor]:
+        return _targets(self.run, self.calibration, self.opening.targets)
 
     @cached_property
     def type(self) -> Tensor:
@@ -102,9 +121,9 @@ class FirstAnswer:
     @cached_property
     def pass_receiver(self) -> Tensor:
         """(F, C), given a pass or cross completed to a candidate."""
-        completed = self._logits("fate")[:, _OPEN].log_softmax(-1)[..., CANDIDATE]
-        kinds = (self._logits("type")[:, _OPEN] + completed).softmax(-1)
-        return (kinds[..., None] * self._pick[:, _OPEN]).sum(1)
+        completed = self._logits("fate")[:, self._open].log_softmax(-1)[..., CANDIDATE]
+        kinds = (self._logits("type")[:, self._open] + completed).softmax(-1)
+        return (kinds[..., None] * self._pick[:, self._open]).sum(1)
 
     @cached_property
     def end(self) -> Places:
@@ -136,14 +155,18 @@ class FirstAnswer:
     @cached_property
     def _given_pass(self) -> Tensor:
         return (
-            self._logits("type")[:, _OPEN].softmax(-1)[..., None]
-            * self.receiver_given_type[:, _OPEN]
+            self._logits("type")[:, self._open].softmax(-1)[..., None]
+            * self.receiver_given_type[:, self._open]
         )
 
     @cached_property
     def _pairs(self) -> _Pairs:
-        head, options = self.network.opening_heads.placement, self.opening.options
+        head, options = self.run.network.opening_heads.placement, self.opening.options
         return _Pairs.evaluate(head, options, FINE, self.joint, self._given_pass)
+
+    @property
+    def _open(self) -> slice:
+        return slice(len(self.run.featuriser.actions.open_passes))
 
     def _logits(self, link: str) -> Tensor:
         return self.calibration.apply(link, getattr(self.opening, link))
@@ -153,10 +176,18 @@ class FirstAnswer:
 class SecondAnswer:
     """What happens next?"""
 
-    network: Network
+    run: Run
     following: Following
     calibration: Calibration
     negligible: float = FINE
+
+    @classmethod
+    def of(cls, run: Run, following: Following) -> "SecondAnswer":
+        return cls(run, following, run.calibration)
+
+    @property
+    def targets(self) -> dict[str, Tensor]:
+        return _targets(self.run, self.calibration, self.following.targets)
 
     @cached_property
     def side(self) -> Tensor:
@@ -179,7 +210,7 @@ class SecondAnswer:
         """(F, O, T)"""
         sides = self.sides
         options = torch.arange(sides.shape[1], device=sides.device).expand_as(sides)
-        logits = self.network.ending_heads.next_type(self.following, sides, options)
+        logits = self.run.network.ending_heads.next_type(self.following, sides, options)
         return self.calibration.apply("next_type", logits).softmax(-1)
 
     @cached_property
@@ -213,5 +244,12 @@ class SecondAnswer:
 
     @cached_property
     def _pairs(self) -> _Pairs:
-        head, options = self.network.ending_heads.placement, self.following.options
+        head, options = self.run.network.ending_heads.placement, self.following.options
         return _Pairs.evaluate(head, options, self.negligible, self.joint)
+
+
+@torch.no_grad()
+def answers(run: Run, batch: Batch) -> tuple[FirstAnswer, SecondAnswer]:
+    keep_freed_memory()
+    opening, following = run.network(*to_device(batch[:2], run.device))
+    return FirstAnswer.of(run, opening), SecondAnswer.of(run, following)

@@ -5,11 +5,12 @@ from torch import Tensor
 
 from pitchmamba.data import spadl
 from pitchmamba.models.inputs import CANDIDATE, KEPT, LOST, PERSON, UNSEEN
-from pitchmamba.pipeline.graphs.batch import people_of
-from pitchmamba.pipeline.graphs.labels import GAP_EDGES_S
-from pitchmamba.pipeline.graphs.layout import NOBODY, Array, Graphs
+from pitchmamba.pipeline.features.batch import people_of
+from pitchmamba.pipeline.features.heads import NUMBER
+from pitchmamba.pipeline.features.labels import GAP_EDGES_S
+from pitchmamba.pipeline.features.records import NOBODY, Array, Graphs
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
-from pitchmamba.pipeline.inference.calibration import prediction_sets
+from pitchmamba.pipeline.run.calibration import prediction_sets
 
 Columns = dict[str, Array]
 
@@ -21,7 +22,11 @@ def array(values: Tensor) -> Array:
 def opening_columns(answer: FirstAnswer, graphs: Graphs) -> Columns:
     """``pred_type`` is a type's id."""
     types, receiver = array(answer.type), array(answer.joint.sum(1))
-    columns = dict(zip((f"p_type_{name}" for name in spadl.TYPES), types.T, strict=True))
+    columns = dict(
+        zip(
+            (f"p_type_{name}" for name in answer.run.featuriser.actions.types), types.T, strict=True
+        )
+    )
     columns["pred_type"] = types.argmax(1)
     columns["pred_end_x"], columns["pred_end_y"] = answer.end.point().T
     columns["pass_end_x"], columns["pass_end_y"] = answer.pass_end.point().T
@@ -29,7 +34,7 @@ def opening_columns(answer: FirstAnswer, graphs: Graphs) -> Columns:
     columns["p_success"] = array(answer.result[:, spadl.SUCCESS])
     columns["p_score"], columns["p_concede"] = array(answer.value).T
     columns["possession_id"] = graphs.notes["possession"]
-    return columns
+    return columns | _target_columns(answer)
 
 
 def candidate_columns(answer: FirstAnswer, graphs: Graphs, level: float | None) -> Columns:
@@ -45,9 +50,8 @@ def candidate_columns(answer: FirstAnswer, graphs: Graphs, level: float | None) 
 
 def ending_columns(answer: SecondAnswer, graphs: Graphs) -> Columns:
     """``next_player_id`` is a row of the match's players."""
-    columns = dict(
-        zip((f"next_p_type_{n}" for n in spadl.TYPES), array(answer.type).T, strict=True)
-    )
+    names = (f"next_p_type_{name}" for name in answer.run.featuriser.actions.types)
+    columns = dict(zip(names, array(answer.type).T, strict=True))
     columns["next_p_same_team"] = array(answer.side[:, 0])
     players = people_of(graphs)["player"]
     likeliest = np.where(players != NOBODY, array(answer.actor[:, PERSON:]), -1).argmax(1)
@@ -55,6 +59,15 @@ def ending_columns(answer: SecondAnswer, graphs: Graphs) -> Columns:
     columns["next_start_x"], columns["next_start_y"] = answer.rough.start.point().T
     columns["next_gap_s"] = gap_quantile(array(answer.rough.gap), 0.5).astype(np.float32)
     columns["p_score_after"], columns["p_concede_after"] = array(answer.value).T
+    return columns | _target_columns(answer)
+
+
+def _target_columns(answer: FirstAnswer | SecondAnswer) -> Columns:
+    columns, values = Columns(), answer.targets
+    for head in (head for head in answer.run.featuriser.declared.targets if head.name in values):
+        name = f"{'pred' if head.kind == NUMBER else 'p'}_{head.name}"
+        names = [f"{name}_{each}" for each in head.classes] or [name]
+        columns |= zip(names, array(values[head.name]).T, strict=True)
     return columns
 
 

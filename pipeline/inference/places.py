@@ -1,33 +1,22 @@
 """A location's distribution with the earlier links summed out: its best point, and its grid."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pitchmamba.models.jit import compiled, inner
-from pitchmamba.models.kernels.simd import (
-    LANES,
-    add_to,
-    clear,
-    get,
-    load,
-    root,
-    sigmoid,
-    store,
-    total,
-    zeros,
-)
-from pitchmamba.models.kernels.threads import Team, spread, team_for
+from pitchmamba.models.kernels.compiling import compiled_loosely
 from pitchmamba.models.location import Mixture
-from pitchmamba.pipeline.graphs.layout import LENGTH, WIDTH, Array
+from pitchmamba.pipeline.features.records import LENGTH, WIDTH, Array
 
 #: The grid's cells are 3 m long and 2 m wide. Cell ``i * ROWS + j`` starts at (3i, 2j).
 COLUMNS, ROWS = 35, 34
 CELL_M = np.array([LENGTH / COLUMNS, WIDTH / ROWS])
 _ITERATIONS = 16
-_ROOM = 3 * LANES  # whole vectors for the edges along either axis
+#: The share of the mass below which a component is left out of the grid.
+_SLIGHT = 1e-7
 
 
 def cell_of(places: Array) -> Array:
@@ -67,9 +56,8 @@ class Places(NamedTuple):
         The expected distance to a component is taken as √(d² + r²), with d the distance to its mean
         and r set by its spread so that both curve alike at the mean. Weiszfeld's iteration does the rest.
         """
-        team, out = team_for(20 * self.mean.size), np.empty_like(self.anchor)
-        room = (int(np.diff(self.bounds).max()) * self.mean.shape[1] // LANES + 2) * LANES
-        _points(team, self, np.empty((team.parts, 4 * room), np.float32), out)
+        out, most = np.empty_like(self.anchor), np.diff(self.bounds).max() * self.mean.shape[1] + 1
+        _points(self, np.empty((4, most), np.float32), out)
         return out
 
     def medians(self) -> Array:
@@ -89,78 +77,59 @@ class Places(NamedTuple):
 
     def grid(self) -> Array:
         """Each cell's mass, (frames, COLUMNS, ROWS). Cells on the edge take all that lies beyond."""
-        team, out = (
-            team_for(50 * self.mean.size),
-            np.empty((len(self.anchor), COLUMNS, ROWS), np.float32),
-        )
-        edges = np.outer(CELL_M, np.arange(_ROOM + 1)).astype(np.float32)
-        edges[:, 0], edges[0, COLUMNS:], edges[1, ROWS:] = -1e6, 1e6, 1e6
-        _grids(team, self, edges, np.empty((team.parts, (COLUMNS + 2) * _ROOM), np.float32), out)
+        out = np.zeros((len(self.anchor), COLUMNS, ROWS), np.float32)
+        _grids(self, np.empty((2, COLUMNS + 1)), np.empty((2, COLUMNS), np.float32), out)
         stays = np.add.reduceat(self.weight[:, -1], self.bounds[:-1])
         out.reshape(len(out), -1)[np.arange(len(out)), cell_of(self.anchor)] += stays
         return out
 
 
-@compiled
-def _points(team: Team, places: Places, scratch: Array, out: Array) -> None:
-    spread(_points_part, team, len(out), (places, scratch, out))
-
-
-@compiled
-def _grids(team: Team, places: Places, edges: Array, scratch: Array, out: Array) -> None:
-    spread(_grids_part, team, len(out), (places, edges, scratch, out))
-
-
-@inner
-def _points_part(part: int, first: int, stop: int, p: Places, scratch: Array, out: Array) -> None:
-    s = scratch[part]
-    W, X, Y, R = 0, len(s) // 4, len(s) // 2, 3 * len(s) // 4
-    for f in range(first, stop):
+@compiled_loosely
+def _points(p: Places, scratch: Array, out: Array) -> None:
+    weights, xs, ys, radii = scratch[0], scratch[1], scratch[2], scratch[3]
+    for f in range(len(out)):
         # Places are measured from the anchor, which is component 0.
-        ax, ay, count, x, y = p.anchor[f, 0], p.anchor[f, 1], 1, 0.0, 0.0
-        s[W], s[X], s[Y], s[R] = 0, 0, 0, 0.01
+        ax, ay, count, x, y = p.anchor[f, 0], p.anchor[f, 1], 1, np.float32(0), np.float32(0)
+        weights[0], xs[0], ys[0], radii[0] = 0, 0, 0, 0.01
         for i in range(p.bounds[f], p.bounds[f + 1]):
-            s[W] += p.weight[i, -1]
+            weights[0] += p.weight[i, -1]
             for k in range(p.mean.shape[1]):
-                s[W + count] = p.weight[i, k]
-                s[X + count] = min(max(p.mean[i, k, 0], 0), LENGTH) - ax
-                s[Y + count] = min(max(p.mean[i, k, 1], 0), WIDTH) - ay
-                s[R + count] = 4.2 * (p.scale[i, k, 0] ** 2 + p.scale[i, k, 1] ** 2)
-                x, y = x + s[W + count] * s[X + count], y + s[W + count] * s[Y + count]
+                weights[count] = p.weight[i, k]
+                xs[count] = min(max(p.mean[i, k, 0], 0), LENGTH) - ax
+                ys[count] = min(max(p.mean[i, k, 1], 0), WIDTH) - ay
+                radii[count] = 4.2 * (p.scale[i, k, 0] ** 2 + p.scale[i, k, 1] ** 2)
+                x, y = x + weights[count] * xs[count], y + weights[count] * ys[count]
                 count += 1
-        for offset in (W, X, Y, R):
-            store(s, offset + count, zeros() + (1.0 if offset == R else 0.0))
         for _ in range(_ITERATIONS):
-            pulls, pulls_x, pulls_y = zeros(), zeros(), zeros()
-            for i in range(0, count, LANES):
-                dx, dy = load(s, X + i) - x, load(s, Y + i) - y
-                pull = load(s, W + i) / root(dx * dx + dy * dy + load(s, R + i))
+            pulls = pulls_x = pulls_y = np.float32(0)
+            for i in range(count):
+                dx, dy = xs[i] - x, ys[i] - y
+                pull = weights[i] / np.sqrt(dx * dx + dy * dy + radii[i])
                 pulls, pulls_x, pulls_y = pulls + pull, pulls_x + pull * dx, pulls_y + pull * dy
-            share = 1 / total(pulls)
-            x, y = x + total(pulls_x) * share, y + total(pulls_y) * share
+            x, y = x + pulls_x / pulls, y + pulls_y / pulls
         out[f, 0], out[f, 1] = min(max(ax + x, 0), LENGTH), min(max(ay + y, 0), WIDTH)
 
 
-@inner
-def _grids_part(
-    part: int, first: int, stop: int, p: Places, edges: Array, scratch: Array, out: Array
-) -> None:
-    s, cells = scratch[part], 2 * _ROOM
-    for f in range(first, stop):
-        clear(s, cells, len(s))
+@compiled_loosely
+def _grids(p: Places, above: Array, masses: Array, out: Array) -> None:
+    for f in range(len(out)):
         for i in range(p.bounds[f], p.bounds[f + 1]):
             for k in range(p.mean.shape[1]):
-                for axis in range(2):
-                    mean, sharpness = p.mean[i, k, axis], 1 / p.scale[i, k, axis]
-                    for j in range(0, _ROOM, LANES):
-                        low = sigmoid((load(edges[axis], j) - mean) * sharpness)
-                        high = sigmoid((load(edges[axis], j + 1) - mean) * sharpness)
-                        store(s, axis * _ROOM + j, high - low)
-                weight = p.weight[i, k]
-                for j in range(0, _ROOM, LANES):
-                    across = load(s, _ROOM + j) * weight
-                    for column in range(COLUMNS):
-                        add_to(s, cells + column * _ROOM + j, across * get(s, column))
-        for column in range(COLUMNS):
-            for row in range(ROWS):
-                out[f, column, row] = get(s, cells + column * _ROOM + row)
+                if p.weight[i, k] < _SLIGHT:
+                    continue
+                for axis, cells in enumerate((COLUMNS, ROWS)):
+                    # The odds of lying beyond each edge fall by one ratio, so two exponentials do.
+                    sharpness = 1 / p.scale[i, k, axis]
+                    odds = math.exp(min(600.0, p.mean[i, k, axis] * sharpness))
+                    ratio = math.exp(-CELL_M[axis] * sharpness)
+                    for edge in range(1, cells):
+                        odds = above[axis, edge] = max(1e-30, odds * ratio)
+                    for edge in range(1, cells):
+                        above[axis, edge] /= 1 + above[axis, edge]
+                    above[axis, 0], above[axis, cells] = 1, 0
+                    for cell in range(cells):
+                        masses[axis, cell] = max(1e-15, above[axis, cell] - above[axis, cell + 1])
+                for column in range(COLUMNS):
+                    share = p.weight[i, k] * masses[0, column]
+                    for row in range(ROWS):
+                        out[f, column, row] += share * masses[1, row]

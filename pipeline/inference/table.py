@@ -1,7 +1,6 @@
 """The prediction table: one row per action, in match order."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,20 +11,19 @@ import polars as pl
 
 from pitchmamba.data import Dataset, Match, PitchMambaError, spadl
 from pitchmamba.data.files import atomically, write_csv
-from pitchmamba.pipeline.graphs.batch import Batch
-from pitchmamba.pipeline.graphs.layout import NOBODY, Array
-from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
-from pitchmamba.pipeline.inference.calibration import prediction_sets
+from pitchmamba.pipeline.features.batch import Batch
+from pitchmamba.pipeline.features.records import NOBODY, Array
+from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer, answers
 from pitchmamba.pipeline.inference.columns import candidate_columns, ending_columns, opening_columns
-from pitchmamba.pipeline.run import Run, load_run
+from pitchmamba.pipeline.inference.workers import for_each_match
+from pitchmamba.pipeline.run.calibration import prediction_sets
+from pitchmamba.pipeline.run.run import Run, RunLike, load_run
 
 log = logging.getLogger(__name__)
 ID_COLUMNS = ("game_id", "original_event_id", "team_id", "player_id")
 
 
-def predict(
-    run: Run | str | os.PathLike[str], data: Any, level: float | None = None
-) -> pl.DataFrame:
+def predict(run: RunLike, data: Any, level: float | None = None) -> pl.DataFrame:
     """Predict every action of every match in ``data``, which is anything that ``load`` takes.
 
     With ``level``, such as 0.9, the table also holds conformal receiver sets and location regions.
@@ -34,7 +32,7 @@ def predict(
     return pl.concat(match_tables(run, run.data_or(data), level))
 
 
-def location_grids(run: Run | str | os.PathLike[str], match: Match, of: str = "end") -> Array:
+def location_grids(run: RunLike, match: Match, of: str = "end") -> Array:
     """Each action's whole distribution of ``end``, ``pass_end`` or ``next_start``.
 
     The result is (actions, 35, 34): the mass of cells 3 m long and 2 m wide, x first.
@@ -42,7 +40,7 @@ def location_grids(run: Run | str | os.PathLike[str], match: Match, of: str = "e
     if of not in ("end", "pass_end", "next_start"):
         raise PitchMambaError(f"of: found {of}, expected end, pass_end or next_start.")
     run = load_run(run)
-    first, second = run.answer(run.batch(run.data_or(Dataset.of(match))[0]))
+    first, second = answers(run, run.batch(run.data_or(Dataset.of(match))[0]))
     return (second.start if of == "next_start" else getattr(first, of)).grid()
 
 
@@ -54,7 +52,9 @@ def match_tables(run: Run, dataset: Dataset, level: float | None = None) -> Iter
             provider,
         )
     text = {column for info in dataset.infos for column in info.text_ids}
-    return (match_table(run, match, run.batch(match), level, text) for match in dataset)
+    return for_each_match(
+        lambda match: match_table(run, match, run.batch(match), level, text), dataset, "Predicting"
+    )
 
 
 def match_table(
@@ -63,10 +63,10 @@ def match_table(
     batch: Batch,
     level: float | None = None,
     text: Iterable[str] = ID_COLUMNS,
-    answers: tuple[FirstAnswer, SecondAnswer] | None = None,
+    given: tuple[FirstAnswer, SecondAnswer] | None = None,
 ) -> pl.DataFrame:
     """One match's rows. Ids are whole numbers, but for the columns in ``text``."""
-    first, second = answers or run.answer(batch)
+    first, second = given or answers(run, batch)
     actions, graphs = match.actions, batch.graphs
     kinds = {column: pl.String if column in text else pl.Int64 for column in ID_COLUMNS}
     players = match.players["player_id"].cast(kinds["player_id"]).extend_constant(None, 1)
@@ -91,7 +91,7 @@ def match_table(
     columns |= {column: columns[column].cast(kind) for column, kind in kinds.items()}
     columns["split"] = pl.repeat(run.split.part_of(match.info), actions.height, eager=True)
     columns |= opening_columns(first, graphs)
-    columns["pred_type"] = words(spadl.TYPES, columns["pred_type"])
+    columns["pred_type"] = words(match.action_set.types, columns["pred_type"])
 
     options = candidate_columns(first, graphs, level)
     exists = np.arange(options["p"].shape[1]) < graphs.notes["teammates"][:, None]
@@ -111,7 +111,7 @@ def match_table(
 
     columns |= ending_columns(second, graphs)
     columns["next_player_id"] = named(columns["next_player_id"])
-    columns["type_name"] = words(spadl.TYPES, actions["type_id"])
+    columns["type_name"] = words(match.action_set.types, actions["type_id"])
     columns["result_name"] = words(spadl.RESULTS, actions["result_id"])
     columns["end_x"], columns["end_y"] = actions["end_x"], actions["end_y"]
     columns["receiver_id"] = actions["receiver_id"].cast(kinds["player_id"])

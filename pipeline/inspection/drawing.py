@@ -16,11 +16,10 @@ from pitchmamba.data import PitchMambaError, spadl
 from pitchmamba.data.files import atomically
 from pitchmamba.data.spadl import turned
 from pitchmamba.pipeline.inference.places import CELL_M
+from pitchmamba.pipeline.inspection.canvas import BLUE, GREY, INK, ORANGE, RED, pitch, png
 from pitchmamba.pipeline.inspection.rollouts import shot_chance
 from pitchmamba.pipeline.inspection.situation import KINDS, Situation
-from pitchmamba.pipeline.report.plots import BLUE, GREY, ORANGE, pitch, png
 
-RED, INK = "#b23a48", "#1c2430"
 _EXTENT = (0, spadl.LENGTH_M, 0, spadl.WIDTH_M)
 _COLOURS = dict(zip(KINDS, (INK, BLUE, RED), strict=False))
 _PLAIN: dict[str, Any] = {"parse_math": False}  # names stay text, even with dollar signs

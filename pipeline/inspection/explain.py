@@ -1,26 +1,25 @@
 """Why the model expected what it did: by removing players and earlier actions, one at a time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import torch
 
 from pitchmamba.data import PitchMambaError, spadl
-from pitchmamba.models.gmn import GraphMamba
 from pitchmamba.models.inputs import CANDIDATE, unpacked
-from pitchmamba.pipeline.evaluation.rows import truths
-from pitchmamba.pipeline.graphs import layout
-from pitchmamba.pipeline.graphs.batch import Stretch, to_device
-from pitchmamba.pipeline.graphs.layout import NOBODY, Array, Graphs
+from pitchmamba.pipeline.features import messages
+from pitchmamba.pipeline.features.batch import mapped
+from pitchmamba.pipeline.features.records import NOBODY, OPPONENT, TEAMMATE, Array, Graphs, joined
 from pitchmamba.pipeline.inference.answers import FirstAnswer
 from pitchmamba.pipeline.inference.columns import array
-from pitchmamba.pipeline.inspection.scenes import Reading
+from pitchmamba.pipeline.inference.stepper import Stepper
+from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.situation import Situation
 from pitchmamba.pipeline.inspection.what_if import remove_player
+from pitchmamba.pipeline.scoring.rows import truths
 
 EARLIER, HORIZON = 10, 60
-CAUSES = ("hit", "unseen", "memory", "unsampled", "scored low")
+CAUSES = ("hit", "unseen", "memory", "close call", "scored low")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def explain(
             else base.happened["type_name"]
         )
     node = None if of in spadl.TYPES else base.node(of)
-    if node and spots["kind"][node] != layout.TEAMMATE:
+    if node and spots["kind"][node] != TEAMMATE:
         raise PitchMambaError(f"of: {of} is an opponent, expected a team-mate or an action's type.")
 
     def log_odds(graphs: Graphs, answer: FirstAnswer, rows: slice) -> Array:
@@ -66,30 +65,34 @@ def explain(
         return np.log(chance / (1 - chance))
 
     (whole,) = log_odds(reading.batch.graphs, reading.answers[0], slice(action, action + 1))
-    others = [
-        i
-        for i in np.flatnonzero(np.isin(spots["kind"], (layout.TEAMMATE, layout.OPPONENT)))
-        if i != node
-    ]
-    scenes = reading.scenes([action]).take(np.zeros(len(others) + 1, int))
-    for row, other in enumerate(others):
-        remove_player(scenes, row, spots[other])
-    graphs, _, answer = reading.begin(scenes)
+    others = [i for i in np.flatnonzero(np.isin(spots["kind"], (TEAMMATE, OPPONENT))) if i != node]
+    stepper, cue = (
+        reading.just_before(action).fork(np.zeros(len(others) + 1, int)),
+        reading.cue(action),
+    )
+    cues = [remove_player(stepper.state, lane, cue, spots[i]) for lane, i in enumerate(others)]
+    answer = stepper.begin(messages.together([*cues, cue]))
     players = base.players[others].select(
-        "name", "player_id", "kind", effect=whole - log_odds(graphs, answer, slice(len(others)))
+        "name",
+        "player_id",
+        "kind",
+        effect=whole - log_odds(stepper.graphs, answer, slice(len(others))),
     )
 
-    first = max(reading.sequence_start(action), action - EARLIER)
-    effects = [
-        whole - log_odds(*_without(reading, first, j, action), slice(-1, None))[0]
-        for j in range(first, action)
-    ]
+    starts = reading.run.network.temporal.forgets(reading.frames.steps).nonzero()[:, 0].tolist()
+    first = max(action - EARLIER, *(start for start in starts if start <= action))
+    stop = min(reading.match.actions.height, action + HORIZON, *(s for s in starts if s > action))
+    effects = (
+        whole - log_odds(*_without_each(reading, first, action), slice(None))
+        if action > first
+        else []
+    )
     earlier = (
         actions[first:action]
         .select("action_id", "clock", "player", "type_name")
         .with_columns(
             effect=pl.Series(effects, dtype=pl.Float64),
-            held_for=pl.Series(_held_for(reading, first, action), dtype=pl.Int64),
+            held_for=pl.Series(_held_for(reading, first, action, stop), dtype=pl.Int64),
         )
     )
     cause = miss_causes(reading)[action]
@@ -114,57 +117,47 @@ def _tokens_and_order(
         for place, token in enumerate(tokens)
         if any(token)
     ]
-    order = frames.order
-    if isinstance(network.encoder, GraphMamba) and network.encoder.rank:
-        scores: list[torch.Tensor] = []
-        with network.encoder.rank.register_forward_hook(lambda *call: scores.append(call[2])):
-            network.see(to_device(frames, reading.run.device))
-        order = scores[0][:, : len(names), 0].argsort(dim=1, stable=True)
-    scanned = range(len(names)) if order is None else order[action, : len(names)].tolist()
+    near = mapped(
+        lambda part: part[max(0, action - network.encoder.looks_back) : action + 1], reading.frames
+    )
+    order = network.encoder.scan_order(network.embed(near.nodes, near.mirrored), near)
+    scanned = order[-1, : len(names)].tolist()
     return pl.DataFrame(rows, ["root", "token", "members"], orient="row"), [
         names[node] for node in scanned
     ]
 
 
-def _without(reading: Reading, first: int, removed: int, action: int) -> tuple[Graphs, FirstAnswer]:
-    """The actions from ``first`` up to this one, in a match where one of them never happened."""
-    match, run, number = reading.match, reading.run, pl.col("action_id")
-    shift = number - (number > removed).cast(pl.Int32)
-    tables = {
-        name: getattr(match, name).filter(number != removed).with_columns(shift)
-        for name in ("actions", "positions", "views")
-    }
-    shorter = replace(match, changes=match.changes.with_columns(shift), **tables)
-    batch = run.featuriser.batch([Stretch(run.featuriser.prepare(shorter), first, action)])
-    network, frames = run.network, to_device(batch.frames, run.device)
-    seen = network.see(frames)
-    state = network.settle(
-        network.temporal.step(seen.token[None], frames.gap_s[None], reading.memories([first]))[0][0]
-    )
-    return batch.graphs, FirstAnswer(
-        network,
-        network.opening_heads(state, seen.nodes, frames.nodes, frames.candidates),
-        run.calibration,
-    )
+def _without_each(reading: Reading, first: int, action: int) -> tuple[Graphs, FirstAnswer]:
+    """The action begins in as many lanes as there are earlier ones from ``first``. Each lacks one."""
+    lanes, cues, start = [], [], reading.just_before(first)
+    for removed in range(first, action):
+        way = [reading.cue(first)]
+        way += [
+            messages.part(reading.prepared.messages, i, i + 1) for i in range(first + 1, action + 1)
+        ]
+        gone = way.pop(removed - first)
+        follows = way[removed - first]
+        changes = joined([gone.changes, follows.changes])
+        way[removed - first] = follows._replace(settled=gone.settled, changes=changes)
+        lanes.append(start.fork())
+        if way[:-1]:
+            lanes[-1].advance(messages.together(way[:-1]))
+        cues.append(way[-1])
+    stepper = Stepper.side_by_side(lanes)
+    answer = stepper.begin(messages.together(cues))
+    return stepper.graphs, answer
 
 
-def _held_for(reading: Reading, first: int, action: int) -> list[int]:
+def _held_for(reading: Reading, first: int, action: int, stop: int) -> list[int]:
     """Swap each action's token for the average one, and watch the difference fade."""
     count, tokens = action - first, reading.seen.token
-    stop = next(
-        (
-            i
-            for i in range(action, min(len(tokens), action + HORIZON))
-            if reading.sequence_start(i) > first
-        ),
-        min(len(tokens), action + HORIZON),
-    )
     runs = tokens[first:stop].repeat(count + 1, 1, 1)
     runs[range(count), range(count)] = tokens.mean(0)
-    gaps = reading.batch.frames.gap_s[first:stop].to(runs.device).expand(count + 1, -1)
-    states = reading.run.network.temporal.step(runs, gaps, reading.memories([first] * (count + 1)))[
-        0
-    ]
+    clock = (
+        part[first:stop].expand(count + 1, -1)
+        for part in (reading.frames.steps, reading.frames.gap_s)
+    )
+    states = reading.just_before(first).fork(np.zeros(count + 1, int)).remember(runs, *clock)
     traces = array((states[:count] - states[count]).norm(dim=-1))
     return [
         int((trace[j + 1 :] > 0.1 * trace[j + 1] + 1e-6).nonzero()[0].max(initial=-1) + 1)
@@ -176,23 +169,20 @@ def miss_causes(reading: Reading) -> Array:
     """For each completed pass or cross an index of ``CAUSES``, and −1 for other actions.
 
     A receiver is unseen if he is no candidate. The memory is to blame if the model gets him right
-    without it. Else the graph is: none of the carrier's walks reached him, or he was scored low.
+    without it. Else it was a close call, if he was its second or third choice, or he was scored low.
     """
     batch, network, seen = reading.batch, reading.run.network, reading.seen
-    frames = to_device(batch.frames, reading.run.device)
-    alone = network.settle(network.temporal(seen.token, (1,) * len(seen.token), frames.gap_s))
-    forgetful = replace(
-        reading.answers[0],
-        opening=network.opening_heads(alone, seen.nodes, frames.nodes, frames.candidates),
-    )
+    alone = network.remember(seen, reading.frames._replace(steps=reading.frames.steps * 0))
+    forgetful = FirstAnswer.of(reading.run, network.opening(alone, seen))
     receiver = truths(batch)["receiver"]
-    passed = np.isin(batch.labels["type"], spadl.OPEN_PASSES) & (batch.labels["fate"] == CANDIDATE)
-    hit, hit_alone = (
-        array(answer.pass_receiver).argmax(1) == receiver
-        for answer in (reading.answers[0], forgetful)
+    passed = batch.labels["open_pass"] & (batch.labels["fate"] == CANDIDATE)
+    ranked, unaided = (
+        np.argsort(-array(a.pass_receiver), 1, "stable") for a in (reading.answers[0], forgetful)
     )
-    walked = (
-        np.bitwise_or.reduce(batch.frames.members[:, 0].numpy(), 1) >> (1 + receiver.clip(0)) & 1
+    hit, hit_alone, close = (
+        ranked[:, 0] == receiver,
+        unaided[:, 0] == receiver,
+        (ranked[:, :3] == receiver[:, None]).any(1),
     )
-    causes = np.select([hit, receiver < 0, hit_alone, walked == 0], range(4), 4)
+    causes = np.select([hit, receiver < 0, hit_alone, close], range(4), 4)
     return np.where(passed | (receiver >= 0), causes, NOBODY)

@@ -13,12 +13,11 @@ from pitchmamba.data.errors import unknown
 from pitchmamba.data.outputs import check_output
 from pitchmamba.pipeline.inspection import tables
 from pitchmamba.pipeline.inspection.explain import Explanation, explain
+from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.rollouts import roll
-from pitchmamba.pipeline.inspection.scenes import Reading
 from pitchmamba.pipeline.inspection.situation import Situation, situation
-from pitchmamba.pipeline.inspection.viewer import write_viewer
 from pitchmamba.pipeline.inspection.what_if import Place, what_if
-from pitchmamba.pipeline.run import Run, load_run
+from pitchmamba.pipeline.run.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,21 +25,14 @@ if TYPE_CHECKING:
 MAX_SAMPLED_ACTIONS = 5_000_000
 
 
-def inspect(run: Run | str | os.PathLike[str], data: Any, match: object = None) -> "Inspection":
-    """Open the match with this id or title; by default the last one in ``data``."""
-    run = load_run(run)
-    dataset = run.data_or(data)
-    return Inspection(run, dataset[-1] if match is None else dataset.match(match))
-
-
-class Inspection:
+class MatchAnalysis:
     """Actions are named by ``action_id``, and players and teams by id or name."""
 
     def __init__(self, run: Run, match: Match):
         self.match, self.reading = match, Reading(run, match)
 
     def __repr__(self) -> str:
-        return f"Inspection({self.match.info.title})"
+        return f"{type(self).__name__}({self.match.info.title})"
 
     @cached_property
     def actions(self) -> pl.DataFrame:
@@ -139,7 +131,7 @@ class Inspection:
         """A notebook widget that steps through a possession."""
         import ipywidgets
 
-        from pitchmamba.pipeline.report.plots import png
+        from pitchmamba.pipeline.inspection.canvas import png
 
         actions = self.possession(possession)["action_id"]
         slider = ipywidgets.SelectionSlider(options=actions.to_list(), description="Action")
@@ -155,11 +147,6 @@ class Inspection:
 
         check_output(Path(path))
         export([self.at(action) for action in self.possession(possession)["action_id"]], Path(path))
-
-    def write_html(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole match as one self-contained page."""
-        check_output(Path(path))
-        write_viewer(Path(path), self.reading, self.actions, self.possessions())
 
     def _rows_of(self, kind: str, given: object) -> pl.DataFrame:
         key, name = pl.col(f"{kind}_id").cast(pl.String), pl.col(kind)

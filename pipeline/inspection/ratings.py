@@ -12,15 +12,15 @@ import polars as pl
 from pitchmamba.data import Dataset, Match, PitchMambaError
 from pitchmamba.data.files import atomically, write_csv
 from pitchmamba.data.outputs import check_output
-from pitchmamba.pipeline.evaluation.metrics import estimate_from_totals
-from pitchmamba.pipeline.graphs.batch import people_of
-from pitchmamba.pipeline.graphs.layout import NOBODY
-from pitchmamba.pipeline.inspection.scenes import Reading
+from pitchmamba.pipeline.features.batch import people_of
+from pitchmamba.pipeline.features.records import NOBODY
+from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.season import one_of
 from pitchmamba.pipeline.inspection.situation import player_names
 from pitchmamba.pipeline.inspection.tables import action_table
-from pitchmamba.pipeline.run import Run, load_run
-from pitchmamba.pipeline.training.split import NEW, TEST, TRAIN, VALIDATION
+from pitchmamba.pipeline.run.run import Run, load_run
+from pitchmamba.pipeline.run.split import NEW, TEST, TRAIN, VALIDATION
+from pitchmamba.pipeline.scoring.metrics import estimate
 from pitchmamba.pipeline.training.train import train_or_load
 
 
@@ -66,8 +66,8 @@ def ratings(
         }
         row |= {"matches": len(minutes), "minutes": minutes.sum(), "actions": actions.sum()}
         for name, figure in (
-            ("value_per_90", estimate_from_totals(value, minutes / 90)),
-            ("surprise", estimate_from_totals(surprise, actions)),
+            ("value_per_90", estimate(value, minutes / 90)),
+            ("surprise", estimate(surprise, actions)),
         ):
             row |= {
                 name: figure["mean"],

@@ -5,6 +5,7 @@ which follow the sampled actions as they follow real ones. Users' own features k
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,19 +15,26 @@ from torch import Tensor
 from pitchmamba.data import spadl
 from pitchmamba.models.heads import Options, Placement
 from pitchmamba.models.inputs import CANDIDATE, KEPT, LOST, OURS, PERSON, THEIRS
-from pitchmamba.pipeline.graphs import layout
-from pitchmamba.pipeline.graphs.batch import endings, people_of, to_device
-from pitchmamba.pipeline.graphs.fold import fold
-from pitchmamba.pipeline.graphs.labels import GAP_EDGES_S, find
-from pitchmamba.pipeline.graphs.layout import LENGTH, NOBODY, WIDTH, Array
-from pitchmamba.pipeline.graphs.messages import records
-from pitchmamba.pipeline.graphs.state import IS_PASS
-from pitchmamba.pipeline.inference.answers import SecondAnswer
+from pitchmamba.pipeline.features import messages
+from pitchmamba.pipeline.features.batch import people_of
+from pitchmamba.pipeline.features.labels import GAP_EDGES_S, find
+from pitchmamba.pipeline.features.records import (
+    NOBODY,
+    OPENING,
+    PITCH,
+    Array,
+    Graphs,
+    Messages,
+    points,
+    records,
+)
+from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.columns import array
-from pitchmamba.pipeline.inspection.scenes import Reading, Scenes
+from pitchmamba.pipeline.inference.stepper import Stepper
+from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.tables import SHOT_NAMES
+from pitchmamba.pipeline.run.run import Run
 
-_PITCH = np.array([LENGTH, WIDTH])
 _CHUNK = 1000
 
 
@@ -34,15 +42,26 @@ def roll(
     reading: Reading, actions: Sequence[int], each: int, steps: int, seed: int
 ) -> pl.DataFrame:
     """``each`` continuations from the opening of each of these actions, which must be in order."""
-    scenes, rows = reading.scenes(actions), np.repeat(np.arange(len(actions)), each)
-    sampler, parts = _Sampler(reading, seed), []
-    for start in range(0, len(rows), _CHUNK):
-        some = rows[start : start + _CHUNK]
+    return roll_from(
+        reading, reading.before(actions), [*map(reading.cue, actions)], each, steps, seed
+    )
+
+
+def roll_from(
+    reading: Reading, stepper: Stepper, cues: Sequence[Messages], each: int, steps: int, seed: int
+) -> pl.DataFrame:
+    """The same from each lane of a stepper, where the action in its cue is about to begin."""
+    sampler, lanes, parts = _Sampler(reading.run, seed), np.repeat(np.arange(len(cues)), each), []
+    for start in range(0, len(lanes), _CHUNK):
+        some = lanes[start : start + _CHUNK]
+        feed = messages.together([cues[lane] for lane in some])
         labels = {
             "rollout": start + np.arange(len(some)),
-            "from_action_id": reading.match.actions["given_id"].gather(np.array(actions)[some]),
+            "from_action_id": reading.match.actions["given_id"].gather(feed.rows),
         }
-        parts += [pl.DataFrame(labels | step) for step in sampler.run(scenes.take(some), steps)]
+        parts += [
+            pl.DataFrame(labels | step) for step in sampler.play(stepper.fork(some), feed, steps)
+        ]
     info, ids = reading.match.info, [*reading.match.players["player_id"], None]
     words = {
         "team_id": (info.home_team_id, info.away_team_id),
@@ -57,149 +76,122 @@ def roll(
     )
 
 
+class _Outcome(NamedTuple):
+    kind: Array
+    result: Array
+    end: Array
+    fate: Array
+    receiver: Array
+
+
 class _Sampler:
-    def __init__(self, reading: Reading, seed: int):
-        self.reading, self.model = reading, reading.run
-        self.generator = torch.Generator(self.model.device).manual_seed(seed)
+    def __init__(self, run: Run, seed: int):
+        self.run, self.actions = run, run.featuriser.actions
+        self.generator = torch.Generator(run.device).manual_seed(seed)
         self.random = np.random.default_rng(seed)
         # The chain has no link for the body part, so it follows each type's shares in training.
-        self.bodyparts = (
-            torch.tensor(self.model.baselines["bodypart"], device=self.model.device) + 1e-3
-        )
+        self.bodyparts = torch.tensor(run.baselines["bodypart"], device=run.device) + 1e-3
 
-    def draw(self, weights: Tensor) -> Tensor:
-        return torch.multinomial(weights + 1e-30, 1, generator=self.generator)[:, 0]
-
-    def place_and_class(
-        self,
-        head: Placement,
-        options: Options,
-        kind: Tensor,
-        option: Tensor,
-        links: tuple[str, str],
-    ) -> tuple[Array, Tensor]:
-        (placed, hidden), calibration = head(options, kind, option), self.model.calibration
-        place = calibration.apply(links[0], placed.place).sample(head.pitch, self.generator)
-        return array(place).astype(float), calibration.apply(
-            links[1], head.given_place(placed, hidden, place)
-        ).softmax(-1)
-
-    def run(self, scenes: Scenes, steps: int) -> list[dict[str, Array]]:
-        network, rows, taken, kind = self.model.network, np.arange(len(scenes.openings)), [], None
+    def play(self, stepper: Stepper, feed: Messages, steps: int) -> list[dict[str, Array]]:
+        taken, kind = [], None
         for step in range(steps):
-            graphs, moment, first = self.reading.begin(scenes)
+            first, now = stepper.begin(feed), feed.openings
             # After the first action, the type was already drawn with its player and place.
-            kind = self.draw(first.type) if kind is None else kind
-            receiver = self.draw(first.receiver_given_type[rows, kind])
-            end, results = self.place_and_class(
-                network.opening_heads.placement,
-                first.opening.options,
-                kind,
-                receiver,
-                ("end", "result"),
+            kind = self._draw(first.type) if kind is None else kind
+            did, bodypart = (
+                self._outcome(first, stepper.graphs, kind),
+                self._draw(self.bodyparts[kind]),
             )
-            now, kinds, fate, result = (
-                scenes.openings,
-                array(kind),
-                array(receiver),
-                array(self.draw(results)),
+            outcomes = messages.outcomes_of(
+                self.actions, did.kind, array(bodypart), did.result, did.end, NOBODY
             )
-            result = np.where(IS_PASS[kinds] & (fate != LOST), spadl.SUCCESS, result)
-            named = np.where(
-                fate >= CANDIDATE,
-                graphs.spots["player"][rows, (fate - CANDIDATE + 1).clip(0)],
-                NOBODY,
+            second = stepper.end(feed._replace(outcomes=outcomes))
+            kind, following = self._next(second, stepper.graphs, did, now)
+            same_team, known_end = (
+                following["team"] == now["team"],
+                points(outcomes, "end_x", "end_y"),
             )
-
-            known_result, known_end = layout.as_known(kinds, result, end)
-            outcomes = records(
-                layout.OUTCOME,
-                len(rows),
-                type=kinds,
-                bodypart=array(self.draw(self.bodyparts[kind])),
-                result=known_result,
-                end_x=known_end[:, 0],
-                end_y=known_end[:, 1],
-                recipient=NOBODY,
+            result, end = self.actions.as_the_next_shows(
+                did.kind, did.result, known_end, same_team, points(following)
             )
-            fold(
-                scenes.state,
-                scenes.messages(outcomes),
-                self.model.featuriser.settings,
-                graphs,
-                False,
-                True,
-            )
-            people = people_of(graphs)
-            ended = to_device(endings(graphs, people, outcomes["recipient"]), self.model.device)
-            second = SecondAnswer(
-                network, network.following(moment.state, moment.seen, ended), self.model.calibration
-            )
-            sides = array(second.sides)
-            allowed = _next_actors(
-                sides,
-                fate,
-                IS_PASS[kinds] & (result != spadl.SUCCESS),
-                find(people["player"], named),
-            )
-            actor = self.draw(
-                (second.actor + 1e-9) * torch.from_numpy(allowed).to(second.actor.device)
-            )
-            kind = self.draw(second.type_given_actor[rows, actor])
-            start, gaps = self.place_and_class(
-                network.ending_heads.placement,
-                second.following.options,
-                kind,
-                actor,
-                ("next_start", "next_gap"),
-            )
-            end = np.where((kinds == spadl.CLEARANCE)[:, None], start, end)
-
+            opening = {
+                "time_seconds": "seconds",
+                "team_id": "team",
+                "player_id": "player",
+                "start_x": "x",
+                "start_y": "y",
+            }
             taken.append(
                 {
-                    "step": np.full(len(rows), step),
-                    "possession_id": graphs.notes["possession"],
-                    "time_seconds": now["seconds"],
-                    "team_id": now["team"],
-                    "player_id": now["player"],
+                    "step": np.full(len(now), step),
+                    "possession_id": stepper.graphs.notes["possession"],
                 }
+                | {column: now[field] for column, field in opening.items()}
                 | {
-                    "start_x": now["x"],
-                    "start_y": now["y"],
-                    "type_name": kinds,
+                    "type_name": did.kind,
                     "result_name": result,
                     "end_x": end[:, 0],
                     "end_y": end[:, 1],
                 }
             )
-            option, gap = array(actor), array(self.draw(gaps))
-            turns = sides[rows, option] == THEIRS
-            player = np.where(
-                option >= PERSON, people["player"][rows, (option - PERSON).clip(0)], NOBODY
-            )
-            start = np.where(turns[:, None], _PITCH - start, start)
-            wait = np.where(
-                gap == 0, 0, self.random.uniform(GAP_EDGES_S[gap], GAP_EDGES_S[gap + 1])
-            )
-            scenes = scenes._replace(
-                memory=moment.memory,
-                openings=records(
-                    layout.OPENING,
-                    len(rows),
-                    period=now["period"],
-                    seconds=now["seconds"] + wait,
-                    team=now["team"] ^ turns,
-                    player=player,
-                    x=start[:, 0],
-                    y=start[:, 1],
-                ),
-                settled=records(
-                    layout.SETTLED, len(rows), result=result, end_x=end[:, 0], end_y=end[:, 1]
-                ),
-                frames=[scenes.frames[0][:0]] * len(rows),
-                views=[scenes.views[0][:0]] * len(rows),
-            )
+            feed = messages.without_positions(feed)
+            feed = feed._replace(openings=following, settled=messages.settled_of(result, end))
         return taken
+
+    def _outcome(self, first: FirstAnswer, graphs: Graphs, kind: Tensor) -> _Outcome:
+        rows, head = np.arange(len(kind)), self.run.network.opening_heads.placement
+        option = self._draw(first.receiver_given_type[rows, kind])
+        end, result = self._place_and_class(
+            head, first.opening.options, kind, option, "end", "result"
+        )
+        kinds, fate = array(kind), array(option)
+        arrives = self.actions.among(self.actions.passes, kinds) & (fate != LOST)
+        node = (fate - CANDIDATE + 1).clip(0)
+        receiver = np.where(fate >= CANDIDATE, graphs.spots["player"][rows, node], NOBODY)
+        return _Outcome(kinds, np.where(arrives, spadl.SUCCESS, result), end, fate, receiver)
+
+    def _next(
+        self, second: SecondAnswer, graphs: Graphs, did: _Outcome, now: Array
+    ) -> tuple[Tensor, Array]:
+        """The next action's type and opening."""
+        rows, people, sides = np.arange(len(now)), people_of(graphs)["player"], array(second.sides)
+        failed_pass = self.actions.among(self.actions.passes, did.kind) & (
+            did.result != spadl.SUCCESS
+        )
+        allowed = _next_actors(sides, did.fate, failed_pass, find(people, did.receiver))
+        actor = self._draw((second.actor + 1e-9) * torch.from_numpy(allowed).to(self.run.device))
+        kind, head = (
+            self._draw(second.type_given_actor[rows, actor]),
+            self.run.network.ending_heads.placement,
+        )
+        start, gap = self._place_and_class(
+            head, second.following.options, kind, actor, "next_start", "next_gap"
+        )
+        option = array(actor)
+        turns = sides[rows, option] == THEIRS
+        start = np.where(turns[:, None], PITCH - start, start)
+        wait = np.where(gap == 0, 0, self.random.uniform(GAP_EDGES_S[gap], GAP_EDGES_S[gap + 1]))
+        return kind, records(
+            OPENING,
+            len(rows),
+            period=now["period"],
+            seconds=now["seconds"] + wait,
+            team=now["team"] ^ turns,
+            player=np.where(option >= PERSON, people[rows, (option - PERSON).clip(0)], NOBODY),
+            x=start[:, 0],
+            y=start[:, 1],
+        )
+
+    def _place_and_class(
+        self, head: Placement, options: Options, kind: Tensor, option: Tensor, *links: str
+    ) -> tuple[Array, Array]:
+        (placed, hidden), calibration = head(options, kind, option), self.run.calibration
+        place = calibration.apply(links[0], placed.place).sample(head.pitch, self.generator)
+        chances = calibration.apply(links[1], head.given_place(placed, hidden, place)).softmax(-1)
+        return array(place).astype(float), array(self._draw(chances))
+
+    def _draw(self, weights: Tensor) -> Tensor:
+        return torch.multinomial(weights + 1e-30, 1, generator=self.generator)[:, 0]
 
 
 def _next_actors(sides: Array, fate: Array, failed_pass: Array, receiver: Array) -> Array:

@@ -11,10 +11,10 @@ from pitchmamba.data import PitchMambaError, spadl
 from pitchmamba.data.match import WHOLE_NUMBER
 from pitchmamba.pipeline.inference.columns import array
 from pitchmamba.pipeline.inspection.explain import CAUSES, miss_causes
+from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.rollouts import roll
-from pitchmamba.pipeline.inspection.scenes import Reading
 from pitchmamba.pipeline.inspection.tables import SHOT_NAMES
-from pitchmamba.pipeline.run import Run, held_out, load_run
+from pitchmamba.pipeline.run.run import Run, held_out, load_run
 
 
 def diagnose(run: Run | str | os.PathLike[str], data: Any = None) -> pl.DataFrame:

@@ -10,14 +10,13 @@ import torch
 from pitchmamba.data import spadl
 from pitchmamba.data.errors import unknown
 from pitchmamba.models.inputs import CANDIDATE
-from pitchmamba.pipeline.graphs import layout
-from pitchmamba.pipeline.graphs.layout import NOBODY, Array, Graphs
+from pitchmamba.pipeline.features.records import NOBODY, NODE_WORDS, OPPONENT, Array, Graphs
 from pitchmamba.pipeline.inference.answers import FirstAnswer
-from pitchmamba.pipeline.inference.calibration import prediction_sets
 from pitchmamba.pipeline.inference.columns import array
-from pitchmamba.pipeline.inspection.scenes import Reading
+from pitchmamba.pipeline.inspection.reading import Reading
+from pitchmamba.pipeline.run.calibration import prediction_sets
 
-KINDS = ("carrier", "team-mate", "opponent", "ball", "zone")
+KINDS = NODE_WORDS
 REGION_LEVEL = 0.9
 
 
@@ -99,7 +98,7 @@ def node_names(spots: Array, names: list[str]) -> list[str]:
 def option_values(answer: FirstAnswer, row: int, count: int) -> Array:
     """The chance of scoring less that of conceding, given a pass that reaches each candidate."""
     options = CANDIDATE + torch.arange(count, device=answer.type.device)
-    placed = answer.network.opening_heads.placement.many(
+    placed = answer.run.network.opening_heads.placement.many(
         answer.opening.options, options * 0 + row, options * 0, options
     )
     score, concede = array(answer.calibration.apply("value_chosen", placed.value).sigmoid()).T
@@ -133,7 +132,7 @@ def situation(
         }
     )
     near, slot = np.nonzero(
-        graphs.influence[row] * (graphs.spots["kind"][row, :, None] <= layout.OPPONENT)
+        graphs.influence[row] * (graphs.spots["kind"][row, :, None] <= OPPONENT)
     )
     grid = answer.end.only(row).grid()
     region = prediction_sets(grid.reshape(1, -1), answer.calibration.threshold("end", REGION_LEVEL))

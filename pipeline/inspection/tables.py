@@ -6,10 +6,10 @@ import torch
 
 from pitchmamba.data import spadl
 from pitchmamba.models.inputs import CANDIDATE
-from pitchmamba.pipeline.graphs.layout import LENGTH, NOBODY, Array
+from pitchmamba.pipeline.features.records import LENGTH, NOBODY, Array
 from pitchmamba.pipeline.inference.columns import array
 from pitchmamba.pipeline.inference.table import match_table
-from pitchmamba.pipeline.inspection.scenes import Reading
+from pitchmamba.pipeline.inspection.reading import Reading
 
 ZONES = ("defensive", "middle", "attacking")
 ENDINGS = ("goal", "own goal", "shot", "offside", "foul", "end of period", "lost")
@@ -22,7 +22,7 @@ def action_table(reading: Reading) -> pl.DataFrame:
     """The prediction table, with names, the possession in hindsight, value and surprise."""
     match, chosen = reading.match, reading.batch.choices
     table = match_table(
-        reading.run, match, reading.batch, text=match.info.text_ids, answers=reading.answers
+        reading.run, match, reading.batch, text=match.info.text_ids, given=reading.answers
     )
     names = dict(match.players.select("player_id", "name").drop_nulls().rows())
 
@@ -40,7 +40,7 @@ def action_table(reading: Reading) -> pl.DataFrame:
     ).cast(pl.Int64)
     # The next action's number is this one's, unless a goal or the whistle has moved it on by one.
     closed = goal | own_goal | (period != period.shift(-1))
-    receiver, (type_chance, surprise, end_chance) = chosen.receiver.numpy(), _surprises(reading)
+    receiver, (type_chance, surprise, end_chance) = chosen["receiver"].numpy(), _surprises(reading)
     real_types = np.where(
         np.array(spadl.TYPES) == "non_action", -1, array(reading.answers[0].type)
     ).argmax(1)
@@ -76,15 +76,20 @@ def _end_log_mass(reading: Reading, rows: Array, receiver: Array) -> Array:
     chosen, device = reading.batch.choices, reading.run.device
     index, option = (torch.from_numpy(values).to(device) for values in (rows, receiver))
     mixture = first.calibration.apply(
-        "end", head.many(first.opening.options, index, chosen.type.to(device)[index], option).place
+        "end",
+        head.many(first.opening.options, index, chosen["type"].to(device)[index], option).place,
     )
-    return np.nan_to_num(array(mixture.log_mass(chosen.end.to(device)[index], head.pitch)))
+    return np.nan_to_num(array(mixture.log_mass(chosen["end"].to(device)[index], head.pitch)))
 
 
 def _surprises(reading: Reading) -> tuple[Array, Array, Array]:
     """The chance of the true type, −ln of the chance of the type and receiver, and the end's chance."""
     first, chosen = reading.answers[0], reading.batch.choices
-    rows, kind, receiver = np.arange(len(chosen.type)), chosen.type.numpy(), chosen.receiver.numpy()
+    rows, kind, receiver = (
+        np.arange(len(chosen["type"])),
+        chosen["type"].numpy(),
+        chosen["receiver"].numpy(),
+    )
     type_chance = array(first.type)[rows, kind]
     both = np.where(receiver == NOBODY, type_chance, array(first.joint)[rows, kind, receiver])
     return (

@@ -9,9 +9,19 @@ import polars as pl
 from pitchmamba.data import PitchMambaError, spadl
 from pitchmamba.data.errors import unknown
 from pitchmamba.models.layers import MASKED
-from pitchmamba.pipeline.graphs.layout import LENGTH, NOBODY, OPPONENT, WIDTH, Array
-from pitchmamba.pipeline.graphs.state import PRIOR_ACTIONS
-from pitchmamba.pipeline.inspection.scenes import Reading, Scenes
+from pitchmamba.pipeline.features.messages import frame_of, with_frames
+from pitchmamba.pipeline.features.records import (
+    LENGTH,
+    NOBODY,
+    OPPONENT,
+    WIDTH,
+    Array,
+    Messages,
+    State,
+    clone,
+)
+from pitchmamba.pipeline.features.state import PRIOR_ACTIONS
+from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.situation import KINDS, Situation, situation
 
 Place = tuple[float, float]
@@ -23,30 +33,32 @@ def _is(frame: Array, spot: Array) -> Array:
     return (frame["x"] == spot["x"]) & (frame["y"] == spot["y"]) & (frame["kind"] == spot["kind"])
 
 
-def remove_player(scenes: Scenes, row: int, spot: Array) -> None:
-    scenes.frames[row] = scenes.frames[row][~_is(scenes.frames[row], spot)]
+def remove_player(state: State, lane: int, cue: Messages, spot: Array) -> Messages:
+    """Change the state in place, and return the action's new cue."""
     if spot["player"] != NOBODY:
-        scenes.state.players["on_pitch"][row, spot["player"]] = 0
+        state.players["on_pitch"][lane, spot["player"]] = 0
+    return with_frames(cue, [frame_of(cue)[~_is(frame_of(cue), spot)]])
 
 
-def move_player(scenes: Scenes, row: int, spot: Array, place: Place) -> None:
+def move_player(state: State, lane: int, cue: Messages, spot: Array, place: Place) -> Messages:
     """An observed player moves in the frame. For any other, all that is known of his place moves."""
     if not (len(place) == 2 and 0 <= place[0] <= LENGTH and 0 <= place[1] <= WIDTH):
         raise PitchMambaError(
             f"move: {place} is not on the pitch, which is {LENGTH:g} by {WIDTH:g} m."
         )
     if spot["observed"]:
-        frame = scenes.frames[row] = scenes.frames[row].copy()
+        frame = clone(frame_of(cue))
         moved = _is(frame, spot)
         frame["x"][moved], frame["y"][moved] = place
-        return
-    player = scenes.state.players[row, spot["player"]]
+        return with_frames(cue, [frame])
+    player = state.players[lane, spot["player"]]
     for axis, value in zip("xy", place, strict=True):
         step = (value - spot[axis]) * (-1 if spot["kind"] == OPPONENT else 1)
         player[f"sum_{axis}"] += step * (player["placed"] + PRIOR_ACTIONS) * (player["placed"] > 0)
         player[f"received_{axis}"] += step * player["received"]
         player[f"recent_{axis}"] += step
         player[f"last_{axis}"] += step
+    return cue
 
 
 def what_if(
@@ -58,22 +70,26 @@ def what_if(
     type: str | None,
 ) -> Situation:
     action = base.happened["row"]
-    scenes, spots = reading.scenes([action]), reading.batch.graphs.spots[action]
+    stepper, cue, spots = (
+        reading.just_before(action),
+        reading.cue(action),
+        reading.batch.graphs.spots[action],
+    )
     places = {base.node(player): place for player, place in move.items()}
     for node in map(base.node, remove):
-        remove_player(scenes, 0, spots[node])
+        cue = remove_player(stepper.state, 0, cue, spots[node])
     for node, place in places.items():
-        move_player(scenes, 0, spots[node], place)
+        cue = move_player(stepper.state, 0, cue, spots[node], place)
     if lead is not None:
-        scenes.state.teams["goals"][0, scenes.openings["team"][0]] += lead - base.happened["lead"]
-    graphs, _, answer = reading.begin(scenes)
+        stepper.state.teams["goals"][0, cue.openings["team"][0]] += lead - base.happened["lead"]
+    answer = stepper.begin(cue)
     if type is not None:
         if type not in spadl.TYPES:
             raise unknown("type", type, dict.fromkeys(spadl.TYPES, ""))
         logits = answer.opening.type * 0 + MASKED
         logits[:, spadl.TYPES.index(type)] = 0
         answer = replace(answer, opening=answer.opening._replace(type=logits))
-    changed = situation(reading, graphs, answer, 0, base.happened | {"receiver_node": None})
+    changed = situation(reading, stepper.graphs, answer, 0, base.happened | {"receiver_node": None})
     if type is not None:  # the value must follow from the type too
         score, concede = answer.value_given_choices[0].tolist()
         changed = replace(changed, p_score=score, p_concede=concede)

@@ -5,11 +5,11 @@ from typing import Any
 
 from pitchmamba.data import Match, spadl
 from pitchmamba.data.match import UNKNOWN_TEAM
-from pitchmamba.pipeline.graphs.custom import custom_features
+from pitchmamba.pipeline.features.custom import event_features
 
 
 def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
-    """``features`` names a run's own features, whose values a live feed has to send along."""
+    """``features`` names features of your own whose values are sent along."""
     info = match.info
 
     def typed(column: str, value: str | None) -> str | int | None:
@@ -41,7 +41,7 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
         table.rows_by_key("action_id", named=True)
         for table in (match.changes, match.positions, match.views)
     )
-    extra = custom_features(match, features).tolist()
+    extra = event_features(match, features).tolist()
     previous: dict[str, Any] = {}
     for number, action in enumerate(match.actions.iter_rows(named=True)):
         team, clock = (
@@ -50,7 +50,9 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
         )
         for change in changes.get(number, ()):
             names = {key: typed("player_id", change[key]) for key in ("player_out", "player_in")}
-            yield message("change", team_id=teams[change["team_id"]], **names)
+            yield message(
+                "change", action_id=ids[number], team_id=teams[change["team_id"]], **names
+            )
         if number in frames:
             sides = {
                 "actor": team,
@@ -73,6 +75,7 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
             ]
             yield message(
                 "frame",
+                action_id=ids[number],
                 **clock,
                 team_id=team,
                 positions=positions,
@@ -101,7 +104,7 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
             recipient_id=typed("player_id", action["recipient_id"]),
             **known,
         )
-        previous = final if final != known else {}
+        previous = {"action_id": ids[number], **final} if final != known else {}
     yield message("close")
 
 

@@ -1,5 +1,6 @@
 """The live predictor over JSON lines."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import IO
 
@@ -7,16 +8,15 @@ import orjson
 
 from pitchmamba.data import PitchMambaError
 from pitchmamba.pipeline.live.predictor import Live
+from pitchmamba.pipeline.run.run import RunLike
 
 MAX_LINE_BYTES = 2**20
 
 
-def serve(run: str, source: IO[bytes], sink: IO[bytes], state: Path | None = None) -> int:
+def serve(run: RunLike, source: IO[bytes], sink: IO[bytes], state: Path | None = None) -> int:
     """Write one line for each message: its answer, ``ok`` or ``error``. Returns the count of errors."""
-    live, errors, number = Live(run), 0, 0
-    if state and state.exists():
-        live.restore(state)
-    try:
+    errors = number = 0
+    with closing(Live(run, state)) as live:
         while line := source.readline(MAX_LINE_BYTES):
             number += 1
             if not line.strip():
@@ -36,7 +36,4 @@ def serve(run: str, source: IO[bytes], sink: IO[bytes], state: Path | None = Non
             errors += "error" in reply
             sink.write(orjson.dumps(reply) + b"\n")
             sink.flush()
-    finally:
-        if state:
-            live.save(state)
     return errors

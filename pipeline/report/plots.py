@@ -1,29 +1,15 @@
 """The report's plots. Each takes its axes and returns them."""
 
 import base64
-import io
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from mplsoccer import Pitch
 
 from pitchmamba.data import spadl
-from pitchmamba.pipeline.graphs.layout import Array
-
-BLUE, ORANGE, GREY = "#1f6fb2", "#d9762b", "#8a8f98"
-
-
-def pitch() -> Pitch:
-    return Pitch(
-        "custom",
-        pitch_length=spadl.LENGTH_M,
-        pitch_width=spadl.WIDTH_M,
-        line_color=GREY,
-        linewidth=1,
-        line_zorder=2,
-    )
+from pitchmamba.pipeline.features.records import Array
+from pitchmamba.pipeline.inspection.canvas import BLUE, GREY, ORANGE, pitch, png
 
 
 def plot_reliability(curves: dict[str, dict[str, Any]], ax: Axes) -> Axes:
@@ -84,12 +70,6 @@ def plot_confusion(truth: Array, chances: Array, ax: Axes) -> Axes:
     )
     ax.set(xlabel="Likeliest type (%)", ylabel="What happened")
     return ax
-
-
-def png(figure: Figure) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", pil_kwargs={"compress_level": 3})
-    return picture.getvalue()
 
 
 def data_url(figure: Figure) -> str:

@@ -2,19 +2,8 @@
 
 from typing import Any, NamedTuple
 
-TITLES = {
-    "type": "Action type",
-    "receiver": "Receiver of a completed pass or cross",
-    "receiver_on_frames": "Receiver, where positions are observed",
-    "pass_end": "End of a pass or cross",
-    "next_type": "Next action's type",
-    "result": "Result",
-    "end": "End of any action",
-    "next_start": "Next action's start",
-    "next_gap": "Time to the next action",
-    "score": "Scoring within ten actions",
-    "concede": "Conceding within ten actions",
-}
+from pitchmamba.pipeline.scoring.tasks import HEADLINE
+
 _COLUMNS = {
     "nll": ("NLL", "{:.4f}"),
     "top1": ("Accuracy", "{:.3f}"),
@@ -25,6 +14,7 @@ _COLUMNS = {
     "auc": ("ROC AUC", "{:.3f}"),
     "distance_m": ("Metres", "{:.2f}"),
     "distance_if_moved_m": ("Metres, where it moved", "{:.2f}"),
+    "squared_error": ("Squared error", "{:.4f}"),
     "cell_nll": ("Cell NLL", "{:.3f}"),
     "energy_m": ("Energy score", "{:.2f}"),
     "crps_s": ("CRPS (s)", "{:.2f}"),
@@ -34,7 +24,7 @@ _COLUMNS = {
     "cover_90": ("In 90%", "{:.1%}"),
     "conformal_90": ("In conformal 90%", "{:.1%}"),
 }
-_BRIEF = ("nll", "top1", "top3", "ece", "distance_m", "conformal_90")
+_BRIEF = ("nll", "top1", "top3", "ece", "distance_m", "squared_error", "conformal_90")
 
 
 class Cell(NamedTuple):
@@ -70,7 +60,8 @@ def cell(value: Any, style: str) -> Cell:
     return Cell(style.format(estimate["mean"]), ends)
 
 
-def task_table(task: str, forecasters: dict[str, Any], brief: bool = False) -> Table:
+def task_table(result: dict[str, Any], task: str, brief: bool = False) -> Table:
+    forecasters = result["tasks"][task]
     figures = {name: f | f.get("calibration", {}) for name, f in forecasters.items()}
     keys = [key for key in _COLUMNS if key in figures["model"] and (key in _BRIEF or not brief)]
     header = ["", *(_COLUMNS[key][0] for key in keys)]
@@ -82,7 +73,9 @@ def task_table(task: str, forecasters: dict[str, Any], brief: bool = False) -> T
         header.append(f"Model's gain, {header[1]}")
         for row, values in zip(rows, figures.values(), strict=True):
             row.append(cell(values.get("model_gain"), _COLUMNS[keys[0]][1].replace(":", ":+")))
-    return Table(f"{TITLES[task]} ({figures['model'][keys[0]]['rows']:,} rows)", header, rows)
+    return Table(
+        f"{result['titles'][task]} ({figures['model'][keys[0]]['rows']:,} rows)", header, rows
+    )
 
 
 def slice_table(slices: dict[str, Any]) -> Table:
@@ -101,7 +94,7 @@ def slice_table(slices: dict[str, Any]) -> Table:
 def verdicts(result: dict[str, Any]) -> list[tuple[str, str]]:
     """For each main task, "good", "unclear" or "bad" against the best rival, and a sentence."""
     sentences = []
-    for task in ("type", "receiver", "pass_end", "next_type"):
+    for task in HEADLINE:
         figures = result["tasks"][task]
         gains = {
             n: f["model_gain"]
@@ -122,7 +115,10 @@ def verdicts(result: dict[str, Any]) -> list[tuple[str, str]]:
             else ("unclear", "not measurably different from")
         )
         sentences.append(
-            (mood, f"{TITLES[task]}: {ours}, {words} its closest rival, {rival} ({theirs}).")
+            (
+                mood,
+                f"{result['titles'][task]}: {ours}, {words} its closest rival, {rival} ({theirs}).",
+            )
         )
     return sentences
 
@@ -133,6 +129,6 @@ def summary(result: dict[str, Any]) -> str:
     lines = [f"{len(data['matches'])} held-out matches, {data['actions']:,} actions."]
     if data["simulated"]:
         lines.append("SIMULATED DATA: these figures say nothing about real football.")
-    tasks = [task for task in list(TITLES)[:5] if task in result["tasks"]]
-    lines += [f"\n{task_table(task, result['tasks'][task], brief=True)}" for task in tasks]
+    tasks = [task for task in result["tasks"] if task.startswith((*HEADLINE, "target_"))]
+    lines += [f"\n{task_table(result, task, brief=True)}" for task in tasks]
     return "\n".join([*lines, "", *(sentence for _, sentence in verdicts(result))])

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import orjson
 
-from pitchmamba.data import Dataset, PitchMambaError, load, spadl
+from pitchmamba.data import Dataset, PitchMambaError, load
 from pitchmamba.data.files import atomically
 from pitchmamba.data.sources import find
-from pitchmamba.pipeline.evaluation.baselines import ending_states
-from pitchmamba.pipeline.graphs.layout import LENGTH, WIDTH, Array
+from pitchmamba.pipeline.features.heads import CHAIN
+from pitchmamba.pipeline.features.records import LENGTH, WIDTH, Array
+from pitchmamba.pipeline.inference.answers import answers
 from pitchmamba.pipeline.inference.columns import array, gap_quantile
 from pitchmamba.pipeline.report.tables import Cell, Table, cell
 from pitchmamba.pipeline.research.protocols import FEATURES, LEM, MARKER, OPENSTARLAB, Adapted
-from pitchmamba.pipeline.run import Run
-from pitchmamba.pipeline.training.split import TEST
+from pitchmamba.pipeline.run.run import Run
+from pitchmamba.pipeline.run.split import TEST
+from pitchmamba.pipeline.scoring.baselines import ending_states
 from pitchmamba.pipeline.training.train import train_or_load
 
 _SECOND_QUESTION = {
@@ -26,18 +28,6 @@ _SECOND_QUESTION = {
     "next_start": 0.6,
     "next_gap_marginal": 0.2,
 }
-_UNUSED = (
-    "type",
-    "fate",
-    "pick",
-    "end",
-    "result",
-    "result_marginal",
-    "next_gap",
-    "value",
-    "value_chosen",
-    "value_after",
-)
 _SETTINGS = {
     "openstarlab": ["trainer.max_epochs=10"],
     "openstarlab-full": ["trainer.max_epochs=10"],
@@ -88,8 +78,7 @@ def bench(
             )
 
         settings = [
-            f"trainer.loss.{link}={weight}"
-            for link, weight in (_SECOND_QUESTION | dict.fromkeys(_UNUSED, 0)).items()
+            f"trainer.loss.{head.name}={_SECOND_QUESTION.get(head.name, 0)}" for head in CHAIN
         ]
         settings += [
             f"graph.features=[{','.join(FEATURES[protocol])}]",
@@ -136,7 +125,7 @@ def _score_openstarlab(run: Run, matches: Dataset) -> Figures:
     parts = []
     for match in matches:
         batch = run.batch(match)
-        second, labels = run.answer(batch)[1], batch.labels
+        second, labels = answers(run, batch)[1], batch.labels
         places = (
             labels["next_start"],
             second.start.medians(),
@@ -154,7 +143,7 @@ def _score_openstarlab(run: Run, matches: Dataset) -> Figures:
     kind, guess, looked_up, gap, wait, place, ours, repeated = (
         np.concatenate(p) for p in zip(*parts, strict=True)
     )
-    classes = [spadl.TYPES.index(slot) for slot in OPENSTARLAB.values()]
+    classes = range(len(OPENSTARLAB.types))
 
     def figures(kinds: Array, places: Array, gaps: Array) -> dict[str, float]:
         """Each is computed for every 256 consecutive targets, and then averaged."""
@@ -175,7 +164,7 @@ def _score_openstarlab(run: Run, matches: Dataset) -> Figures:
         return {"targets": len(kind), "accuracy": means.pop("accuracy"), "f1": f1, **means}
 
     usual = np.where(
-        looked_up == spadl.TYPES.index(OPENSTARLAB[MARKER]),
+        looked_up == OPENSTARLAB.types.index(MARKER),
         0,
         float(run.network.temporal.typical_gap_s),
     )
@@ -194,11 +183,11 @@ def _binned(gap_s: Array) -> Array:
 
 def _score_lem(run: Run, matches: Dataset) -> Figures:
     """Every event but a match's first is a target, and so is the end of its first period."""
-    subtypes, parts = np.array(list(LEM)), []
+    subtypes, parts = np.array(LEM.types).astype(int), []
     for match in matches:
         batch = run.batch(match)
         guesses = (
-            subtypes[array(run.answer(batch)[1].type).argmax(1)],
+            subtypes[array(answers(run, batch)[1].type).argmax(1)],
             subtypes[_lookup(run, batch.graphs.endings)],
         )
         breaks = np.flatnonzero(batch.labels["next_type"][:-1] < 0)

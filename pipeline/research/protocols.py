@@ -1,8 +1,8 @@
 """Adapters that turn Wyscout's raw events into OpenSTARLab's and LEM's rows, as our matches.
 
-Their classes borrow the slots of SPADL's types, and the second question predicts the next row.
-What a slot cannot hold goes in as extra features. Those describe the row's own outcome, which is
-fair only because the first question is not used.
+Each has an action set of its own, and the second question predicts the next row. What a class does
+not say goes in as extra features. Those describe the row's own outcome, which is fair only because
+the first question is not used.
 """
 
 from collections.abc import Iterator
@@ -13,60 +13,27 @@ import numpy as np
 import polars as pl
 
 from pitchmamba.data import Match, spadl
+from pitchmamba.data.action_sets import ActionSet
 from pitchmamba.data.build import build_match
 from pitchmamba.data.feed import Cut, Feed, Source
 from pitchmamba.data.files import File
 from pitchmamba.data.match import MatchInfo
 from pitchmamba.data.providers.wyscout import WyscoutFeed
 from pitchmamba.data.providers.wyscout_actions import TAGS
-from pitchmamba.pipeline.graphs.custom import feature, symmetric
+from pitchmamba.pipeline.features.custom import feature, symmetric
 
 Event = dict[str, Any]
 MARKER = "_"
-OPENSTARLAB = {
-    "short_pass": "pass",
-    "long_pass": "freekick_short",
-    "high_pass": "cross",
-    "cross": "corner_crossed",
-    "carry": "dribble",
-    "dribble": "take_on",
-    "goal": "shot",
-    "shot": "keeper_save",
-    MARKER: "non_action",
-}
-#: The 23 commonest subtypes. Rarer ones share a slot, and always count as missed.
-LEM = dict(
-    zip(
-        (
-            85,
-            80,
-            36,
-            32,
-            31,
-            30,
-            83,
-            11,
-            20,
-            12,
-            13,
-            100,
-            84,
-            86,
-            90,
-            81,
-            10,
-            82,
-            71,
-            72,
-            50,
-            70,
-            34,
-        ),
-        spadl.TYPES,
-        strict=True,
-    )
+_PASSES = "short_pass", "long_pass", "high_pass", "cross"
+OPENSTARLAB = ActionSet(
+    (*_PASSES, "carry", "dribble", "goal", "shot", MARKER),
+    passes=_PASSES,
+    open_passes=_PASSES[:3],
+    shots=("goal", "shot"),
+    restarts=("cross",),
+    habits=(*((name,) for name in _PASSES), ("carry", "dribble"), ("goal", "shot")),
+    placeless=(MARKER,),
 )
-_LEM_SHARED = {33: 100, 35: 100, 91: 90}
 _SUBTYPES = (
     0,
     *range(10, 14),
@@ -80,6 +47,26 @@ _SUBTYPES = (
     90,
     91,
     100,
+)
+
+
+def _subtypes(*numbers: int) -> tuple[str, ...]:
+    return tuple(map(str, numbers))
+
+
+#: Wyscout's subtypes, by their numbers. Offside has none, and is 0.
+_OPEN = _subtypes(*range(80, 87))
+LEM = ActionSet(
+    (*_OPEN, *(name for name in _subtypes(*_SUBTYPES) if name not in _OPEN)),
+    passes=_OPEN + _subtypes(30, 31, 32, 34, 36),
+    open_passes=_OPEN,
+    shots=_subtypes(33, 35, 100),
+    restarts=_subtypes(*range(30, 37)),
+    habits=tuple(
+        _subtypes(*group)
+        for group in ([85, 86], [80, 83, 84], [11, 70], [33, 35, 100], [71], [10, 12, 13], [36])
+    ),
+    placeless=_subtypes(90, 91),
 )
 #: Tags that describe the event itself. Assists, key passes and the like are hindsight.
 _TAGS = (
@@ -124,8 +111,8 @@ _TAGGED = {
 }
 _HOME = _register("wyscout_home", pl.col("home"))
 _CLASS = [
-    _register(f"openstarlab_{name}", pl.col("type_id") == spadl.TYPES.index(slot))
-    for name, slot in OPENSTARLAB.items()
+    _register(f"openstarlab_{name}", pl.col("type_id") == kind)
+    for kind, name in enumerate(OPENSTARLAB.types)
 ]
 FEATURES = {
     "openstarlab": [*_CLASS, _TAGGED[1801], _HOME],
@@ -192,6 +179,10 @@ class _AdaptedFeed:
     def info(self) -> MatchInfo:
         return self.feed.info
 
+    @property
+    def action_set(self) -> ActionSet:
+        return LEM if self.protocol == "lem" else OPENSTARLAB
+
     def cut(self, at: Cut) -> "_AdaptedFeed":
         return replace(self, feed=self.feed.cut(at))
 
@@ -209,23 +200,20 @@ class _AdaptedFeed:
             self.feed.info, provider=self.protocol, kickoff=None, stated_score=None
         )  # they split by id
         players, changes = self.feed.team_sheets() if full else (None, None)
-        match = build_match(info, rows, players, changes, as_spadl=False)
+        match = build_match(info, rows, players, changes, self.action_set)
         extras = rows.select(
             "subtype", "before", "tags", home=pl.col("team_id") == info.home_team_id
         )
         return match and replace(match, actions=match.actions.hstack(extras))
 
     def _rows(self, events: list[Event]) -> Iterator[dict[str, Any]]:
-        last, marker = None, {"type_id": spadl.TYPES.index(OPENSTARLAB[MARKER])}
+        last, marker, classes = None, {"type_id": OPENSTARLAB.types.index(MARKER)}, self.action_set
         for before, event in zip([None, *events], events, strict=False):
             subtype, tags = event["subtype"], _tags(event)
-            if self.protocol == "lem":
-                slot = LEM.get(_LEM_SHARED.get(subtype) or subtype, "foul")
-            elif name := openstarlab_class(event, before):
-                slot = OPENSTARLAB[name]
-            else:
+            name = str(subtype if subtype in _SUBTYPES else 0)
+            if classes is OPENSTARLAB and not (name := openstarlab_class(event, before) or ""):
                 continue
-            period, seconds, kind = event["period"], event["seconds"], spadl.TYPES.index(slot)
+            period, seconds, kind = event["period"], event["seconds"], classes.types.index(name)
             start, end = (
                 (min(max(x, 0), 100) * 1.05, (100 - min(max(y, 0), 100)) * 0.68)
                 for x, y in ((event["x"], event["y"]), (event["end_x"], event["end_y"]))
@@ -238,8 +226,8 @@ class _AdaptedFeed:
                 "player_id": str(event["player"]) if event["player"] else None,
                 **dict(zip(spadl.PLACES, (*start, *end), strict=True)),
                 "type_id": kind,
-                # A success in a slot for shots is a goal, which keeps the score right.
-                "result_id": int(101 in tags if kind in spadl.SHOTS else 1801 in tags),
+                # A success among shots is a goal, which keeps the score right.
+                "result_id": int(101 in tags if name in classes.shots else 1801 in tags),
                 "bodypart_id": 0,
                 "subtype": subtype,
                 "before": before["subtype"] if before else -1,

@@ -15,15 +15,14 @@ import orjson
 
 from pitchmamba.data import Dataset, load
 from pitchmamba.data.files import File, atomically, expecting, read_json, read_yaml
-from pitchmamba.pipeline.config import compose
-from pitchmamba.pipeline.evaluation import metrics
-from pitchmamba.pipeline.evaluation.rows import truths
-from pitchmamba.pipeline.evaluation.scoring import class_forecast
-from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
 from pitchmamba.pipeline.research.study_report import write_results
-from pitchmamba.pipeline.run import Run, new_network
-from pitchmamba.pipeline.training.split import TRAIN, VALIDATION, make_split
-from pitchmamba.pipeline.training.tracking import Tracker
+from pitchmamba.pipeline.run.config import compose
+from pitchmamba.pipeline.run.journal import Journal
+from pitchmamba.pipeline.run.run import Run
+from pitchmamba.pipeline.run.split import TRAIN, VALIDATION, make_split
+from pitchmamba.pipeline.scoring import metrics
+from pitchmamba.pipeline.scoring.sheet import MODEL, rows_of, score_matches
+from pitchmamba.pipeline.scoring.tasks import HEADLINE
 from pitchmamba.pipeline.training.train import train_or_load
 
 log = logging.getLogger(__name__)
@@ -107,7 +106,7 @@ def _run_cell(cell: Cell, dataset: Dataset, folder: Path) -> dict[str, Any]:
         f"val_{task}": sum(sums) / max(1, sum(counts))
         for task, (sums, counts) in result["by_match"].items()
     }
-    Tracker(run.config, folder, run.record["mlflow_run_id"]).metrics(figures)
+    Journal(run.config, folder, run.record["mlflow_run_id"]).metrics(figures)
     seconds = np.median([epoch["seconds"] for epoch in run.record["history"]])
     return result | {
         "training_matches": len(training),
@@ -119,7 +118,7 @@ def _run_cell(cell: Cell, dataset: Dataset, folder: Path) -> dict[str, Any]:
 
 def _weights(overrides: list[str]) -> int:
     """Without the embeddings, whose number follows the data."""
-    return sum(p.numel() for p in new_network(compose(overrides), Vocabulary()).parameters())
+    return sum(p.numel() for p in Run.untrained(compose(overrides)).network.parameters())
 
 
 def _same_size(overrides: tuple[str, ...]) -> str:
@@ -132,25 +131,13 @@ def _same_size(overrides: tuple[str, ...]) -> str:
 
 def _validate(run: Run, matches: Dataset) -> dict[str, Any]:
     """Each figure's sum and count in every match, for paired intervals, and the calibration errors."""
-    by_match: dict[str, tuple[list[float], list[int]]] = {}
-    seen: dict[str, list[Any]] = {"type": [], "receiver": []}
-    for match in matches:
-        batch = run.batch(match)
-        truth, (first, second) = truths(batch), run.answer(batch)
-        forecast = class_forecast(first, second)
-        scores = {
-            task: metrics.class_scores(forecast[task], truth[task])["nll"]
-            for task in ("type", "receiver", "next_type")
-        }
-        scores["pass_end"] = np.linalg.norm(first.pass_end.point() - truth["pass_end"], axis=1)
-        for task, values in scores.items():
-            sums, counts = by_match.setdefault(task, ([], []))
-            sums.append(float(np.nansum(values)))
-            counts.append(int(np.isfinite(values).sum()))
-        for task, pairs in seen.items():
-            pairs.append((forecast[task], truth[task]))
+    sheet = score_matches(run, matches, brief=True)
+    totals = {task: sheet.totals[task, MODEL, sheet.tasks[task].main] for task in HEADLINE}
     errors = {
-        task: metrics.calibration_errors(*map(np.concatenate, zip(*pairs, strict=True))).get("ece")
-        for task, pairs in seen.items()
+        task: metrics.calibration_errors(*rows_of(sheet.chances[task, MODEL])).get("ece")
+        for task in ("type", "receiver")
     }
-    return {"by_match": by_match, "ece": errors}
+    return {
+        "by_match": {t: list(zip(*pairs, strict=True)) for t, pairs in totals.items()},
+        "ece": errors,
+    }

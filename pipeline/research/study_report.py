@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pitchmamba.data.files import atomically
-from pitchmamba.pipeline.evaluation.metrics import estimate_from_totals
-from pitchmamba.pipeline.report.plots import BLUE, GREY
+from pitchmamba.pipeline.inspection.canvas import BLUE, GREY
+from pitchmamba.pipeline.scoring.metrics import estimate
 
 _FIGURES = {
     "type": ("Type NLL", 4),
@@ -83,8 +83,8 @@ def _rows(results: list[Result]) -> list[Result]:
             # Without positions a variant has other candidates, so its receiver figure is another task.
             paired = runs is not reference and np.array_equal(counts, their_counts)
             row[task] = (
-                estimate_from_totals(sums, counts),
-                estimate_from_totals(sums - theirs, counts) if paired else None,
+                estimate(sums, counts),
+                estimate(sums - theirs, counts) if paired else None,
                 means.std(ddof=1) if len(runs) > 1 else None,
             )
         rows.append(row)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from pitchmamba.data.sense.line_ups import Side
-from pitchmamba.pipeline.graphs.batch import Featuriser, Prepared, copied
-from pitchmamba.pipeline.graphs.layout import CHANGE, NOBODY
-from pitchmamba.pipeline.graphs.messages import clone
-from pitchmamba.pipeline.graphs.state import enrol, new_state
-from pitchmamba.pipeline.graphs.vocabulary import STRANGER
+from pitchmamba.pipeline.features.batch import Prepared
+from pitchmamba.pipeline.features.featuriser import Featuriser
+from pitchmamba.pipeline.features.messages import without_positions
+from pitchmamba.pipeline.features.records import CHANGE, NOBODY, State, clone, copied
+from pitchmamba.pipeline.features.state import new_state
+from pitchmamba.pipeline.features.vocabulary import STRANGER
 
 
 def as_strangers(match: Prepared, share: float, random: np.random.Generator) -> Prepared:
@@ -21,9 +22,7 @@ def as_strangers(match: Prepared, share: float, random: np.random.Generator) -> 
 
 def blinded(match: Prepared) -> Prepared:
     """Hide the observed positions, so that the model also learns to play on without them."""
-    feed = match.messages
-    none = np.zeros_like(feed.sighting_offsets)
-    return match._replace(messages=feed._replace(sighting_offsets=none, view_offsets=none))
+    return match._replace(messages=without_positions(match.messages))
 
 
 def jittered(match: Prepared, metres: float, random: np.random.Generator) -> Prepared:
@@ -34,12 +33,18 @@ def jittered(match: Prepared, metres: float, random: np.random.Generator) -> Pre
     return match._replace(messages=match.messages._replace(sightings=sightings))
 
 
+def without_roles(match: Prepared) -> Prepared:
+    """As with socceraction's line-ups of Wyscout's matches."""
+    return match._replace(state=_unsorted(match.state, keeps_starters=True))
+
+
 def without_line_up(match: Prepared, featuriser: Featuriser) -> Prepared:
     """As in a SPADL table: no roles or changes, and players come and go as their actions show."""
-    state, feed = new_state(), match.messages
-    players = match.state.players[0, : match.state.match["squad_size"][0]]
-    enrol(state, players["team"].tolist(), [0] * len(players), players["identity"].tolist())
-    sides = Side(), Side()
+    state, feed, sides = (
+        _unsorted(match.state, keeps_starters=False),
+        match.messages,
+        (Side(), Side()),
+    )
     changes = [
         (action, NOBODY if leaves is None else leaves, enters)
         for action, (team, player) in enumerate(feed.openings[["team", "player"]].tolist())
@@ -49,3 +54,9 @@ def without_line_up(match: Prepared, featuriser: Featuriser) -> Prepared:
     feed = feed._replace(changes=np.array(changes, CHANGE))
     nodes = featuriser.count_nodes(state, feed)
     return match._replace(state=state, messages=feed, nodes=-(-nodes // 2) * 2)  # fewer shapes
+
+
+def _unsorted(state: State, keeps_starters: bool) -> State:
+    players = state.players[0, : state.match["squad_size"][0]]
+    teams, identities = players["team"].tolist(), players["identity"].tolist()
+    return new_state(teams, [0] * len(players), identities, players["on_pitch"] * keeps_starters)

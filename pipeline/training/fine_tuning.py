@@ -1,30 +1,11 @@
 """Starting from another run's weights."""
 
-from torch import Tensor
-
-from pitchmamba.data import Dataset, PitchMambaError
-from pitchmamba.pipeline.config import Config
-from pitchmamba.pipeline.run import Run
-from pitchmamba.pipeline.training.split import TRAIN
+from pitchmamba.data import Dataset
+from pitchmamba.pipeline.run.config import Config
+from pitchmamba.pipeline.run.run import Run
+from pitchmamba.pipeline.run.split import TRAIN
 
 _LEAST_SHARE = 0.01
-
-
-def inherit(weights: dict[str, Tensor], old: dict[str, Tensor]) -> None:
-    """Copy the old weights in. New players, teams and features start at zero, like strangers."""
-    for name in weights.keys() | old.keys():
-        grows = name.endswith(".table") or name == "event_input.weight"
-        fits = (
-            name in weights
-            and name in old
-            and all(
-                new == was or (grows and new > was)
-                for new, was in zip(weights[name].shape, old[name].shape, strict=True)
-            )
-        )
-        if not fits:
-            raise PitchMambaError(f"init: its weights do not fit these model settings, at {name}.")
-        weights[name].zero_()[tuple(map(slice, old[name].shape))] = old[name].cpu()
 
 
 def sees_positions(config: Config, matches: Dataset) -> bool:

@@ -17,15 +17,18 @@ from typing import Any
 import lightning as L
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 
 from pitchmamba.data import PitchMambaError
 from pitchmamba.models.network import Network
-from pitchmamba.pipeline.config import Config, TrainerConfig
-from pitchmamba.pipeline.graphs.batch import to_device
-from pitchmamba.pipeline.hardware import keep_freed_memory, pick_device, pick_precision
-from pitchmamba.pipeline.migrations import upgrade_checkpoint, upgraded_weights
-from pitchmamba.pipeline.training.links import links
+from pitchmamba.pipeline.features.batch import to_device
+from pitchmamba.pipeline.inference.links import links
+from pitchmamba.pipeline.run import migrations
+from pitchmamba.pipeline.run.config import TrainerConfig
+from pitchmamba.pipeline.run.hardware import keep_freed_memory, pick_device, pick_precision
+from pitchmamba.pipeline.run.migrations import FORMAT_VERSION
+from pitchmamba.pipeline.run.run import Run
 from pitchmamba.pipeline.training.loader import Periods, Step
 from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
 
@@ -44,26 +47,24 @@ class Learner(L.LightningModule):
 
     def __init__(
         self,
-        network: Network,
-        config: Config,
-        rate: float,
+        run: Run,
         train: Periods,
         validation: Periods | None,
         on_epoch: Callable[[Epoch], None],
     ):
         super().__init__()
-        self.network, self.config, self.rate, self.on_epoch = network, config, rate, on_epoch
+        self.run, self.network, self.config, self.on_epoch = run, run.network, run.config, on_epoch
         self.periods, self.held_out = train, validation
-        self.epochs = epochs_for(config.trainer, int(train.lengths.sum()))
-        self.average = copy.deepcopy(network).requires_grad_(False)
+        self.epochs = epochs_for(run.config.trainer, int(train.lengths.sum()))
+        self.average = copy.deepcopy(run.network).requires_grad_(False)
         self.history: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
         self.sums: defaultdict[str, float] = defaultdict(float)
 
     def configure_optimizers(self) -> Any:
-        optimiser = make_optimiser(
-            self.network, self.config.trainer, self.rate, self.trainer.precision == "bf16-mixed"
-        )
+        settings, half = self.config.trainer, self.trainer.precision == "bf16-mixed"
+        rate = self.run.record.get("learning_rate", settings.learning_rate)
+        optimiser = make_optimiser(self.network, settings, rate, half)
         steps = self.epochs * len(self.periods)
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: schedule(step, steps))
         return [optimiser], [{"scheduler": rates, "interval": "step"}]
@@ -124,10 +125,17 @@ class Learner(L.LightningModule):
                 log.info("Epoch %d of %d: %s", epoch["epoch"], self.epochs, ", ".join(shown))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["progress"] = self.history, self.best
+        checkpoint["progress"], checkpoint["format"] = (self.history, self.best), FORMAT_VERSION
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        upgrade_checkpoint(checkpoint, make_optimiser(self.network, self.config.trainer, 0, False))
+        names = {id(weight): name for name, weight in self.network.named_parameters()}
+        groups = make_optimiser(self.network, self.config.trainer, 0, False).param_groups
+        migrations.checkpoint(checkpoint, [[names[id(w)] for w in g["params"]] for g in groups])
+        shapes = {name: value.shape for name, value in checkpoint["state_dict"].items()}
+        if shapes != {name: value.shape for name, value in self.state_dict().items()}:
+            raise PitchMambaError(
+                f"{self.trainer.ckpt_path}: from a run with other data or settings."
+            )
         self.history, self.best = checkpoint["progress"]
         self._check_patience()  # a run that had stopped early must not go on
 
@@ -145,23 +153,24 @@ class Learner(L.LightningModule):
         return since
 
     def _losses(self, network: Network, step: Step) -> dict[str, Tensor]:
-        pitch, weights = self.network.opening_heads.placement.pitch, self.config.trainer.loss
-        nll = {name: link.nll(pitch) for name, link in links(network, step.batch).items()}
-        return nll | {"loss": torch.stack([weights[name] * v for name, v in nll.items()]).sum()}
+        heads, weight = self.run.featuriser.heads, self.config.trainer.weight
+        nll = {name: link.nll() for name, link in links(network, heads, step.batch).items()}
+        return nll | {"loss": torch.stack([weight(name) * v for name, v in nll.items()]).sum()}
 
 
 def fit(
-    network: Network,
-    config: Config,
+    run: Run,
     train: Periods,
     validation: Periods | None,
     checkpoint: Path | None = None,
     on_epoch: Callable[[Epoch], None] = lambda epoch: None,
-    rate: float | None = None,
 ) -> list[Epoch] | None:
     """Train in place, from ``checkpoint`` if it exists. Returns the history in the first process."""
-    settings = config.trainer
-    learner = Learner(network, config, rate or settings.learning_rate, train, validation, on_epoch)
+    config, settings, network = run.config, run.config.trainer, run.network.train().requires_grad_()
+    learner, processes = (
+        Learner(run, train, validation, on_epoch),
+        settings.devices * settings.num_nodes,
+    )
     untouched = copy.deepcopy(network.state_dict())
     to_beat = learner.mean_loss(validation) if config.init and validation else math.inf
     # Bars are for terminals and notebooks. A log file gets one line for each epoch.
@@ -182,9 +191,9 @@ def fit(
             accelerator=pick_device(settings.accelerator).type,
             devices=settings.devices,
             num_nodes=settings.num_nodes,
-            strategy="ddp_find_unused_parameters_true"
-            if settings.devices * settings.num_nodes > 1
-            else "auto",
+            strategy="ddp_find_unused_parameters_true" if processes > 1 else "auto",
+            # A run of one process is no part of a cluster's job, whatever started it.
+            plugins=None if processes > 1 else [LightningEnvironment()],
             precision=pick_precision(settings),
             max_epochs=learner.epochs,
             callbacks=callbacks,
@@ -198,29 +207,25 @@ def fit(
         )
         resumes = checkpoint if checkpoint and checkpoint.exists() else None
         if resumes:
-            _check_checkpoint(resumes, network)
+            _check_checkpoint(resumes)
         with _stopping_as_signalled(trainer):
             trainer.fit(learner, val_dataloaders=validation, ckpt_path=resumes, weights_only=True)
     gained = min(epoch.get("val_loss", 0) for epoch in learner.history) <= to_beat
     if not gained:
         log.warning("No epoch validated better than %s, so its weights are kept.", config.init)
     network.load_state_dict(learner.best if gained else untouched)
-    network.eval()
+    network.eval().requires_grad_(False)
     return learner.history if trainer.is_global_zero else None
 
 
-def _check_checkpoint(path: Path, network: Network) -> None:
+def _check_checkpoint(path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             whole = archive.testzip() is None
-        weights = upgraded_weights(torch.load(path, "cpu", weights_only=True)["state_dict"])
     except Exception:  # damage shows in any way
         whole = False
     if not whole:
         raise PitchMambaError(f"{path}: cut short or damaged. Delete it, and the run starts again.")
-    shapes = {f"network.{name}": value.shape for name, value in network.state_dict().items()}
-    if any(name not in weights or weights[name].shape != shape for name, shape in shapes.items()):
-        raise PitchMambaError(f"{path}: from a run with other data or settings.")
 
 
 @contextmanager

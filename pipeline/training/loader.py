@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pitchmamba.data import Dataset
-from pitchmamba.pipeline.config import TrainerConfig
-from pitchmamba.pipeline.graphs import walks
-from pitchmamba.pipeline.graphs.batch import (
-    Batch,
-    Featuriser,
-    Prepared,
-    Stretch,
+from pitchmamba.pipeline.features import walks
+from pitchmamba.pipeline.features.batch import Batch, Prepared, Stretch
+from pitchmamba.pipeline.features.featuriser import Featuriser
+from pitchmamba.pipeline.run.config import TrainerConfig
+from pitchmamba.pipeline.training.augment import (
+    as_strangers,
+    blinded,
+    jittered,
+    without_line_up,
+    without_roles,
 )
-from pitchmamba.pipeline.graphs.custom import all_symmetric
-from pitchmamba.pipeline.training.augment import as_strangers, blinded, jittered, without_line_up
 
 #: Prepared matches are kept up to this size. Any more are read from the cache each time.
 KEEP_BYTES = 512 * 2**20
@@ -45,7 +46,7 @@ class Periods:
         self.matches, self.featuriser = matches, featuriser
         self.config, self.seed = config, seed
         self.epoch, self.rank, self.world = 0, 0, 1
-        self._may_mirror = all_symmetric(featuriser.graph.features)
+        self._may_mirror = featuriser.is_symmetric
         self._kept: dict[int, Prepared] = {}
         self._bytes = 0
         self.spans = [
@@ -76,12 +77,10 @@ class Periods:
     def prepared(self, index: int) -> Prepared:
         if index in self._kept:
             return self._kept[index]
-        match = self.featuriser.prepare(self.matches[index])
+        match = self.featuriser.prepare(self.matches[index], targets=True)
         if self._bytes < KEEP_BYTES:
             self._kept[index] = match
-            self._bytes += sum(
-                a.nbytes for a in (*match.state, *match.messages, match.labels, match.custom)
-            )
+            self._bytes += sum(a.nbytes for a in (*match.state, *match.messages, match.labels))
         return match
 
     def _deal(self, random: np.random.Generator) -> list[np.ndarray]:
@@ -106,7 +105,8 @@ class Periods:
             match = blinded(match)
         if random.random() < self.config.no_line_up:
             match = without_line_up(match, self.featuriser)
+        elif self.config.no_roles and random.random() < self.config.no_roles:
+            match = without_roles(match)
         mirrored = random.random() < self.config.mirror and self._may_mirror
-        return Stretch(
-            match, first, stop, mirrored, random.integers(walks.TABLES, size=stop - first)
-        )
+        tables = random.integers(walks.TABLES, size=stop - first)
+        return Stretch(match, first, stop, mirrored, tables)

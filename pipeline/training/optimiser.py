@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pitchmamba.models.network import Identities, Network
-from pitchmamba.pipeline.config import TrainerConfig
+from pitchmamba.models.layers import Identities
+from pitchmamba.models.network import Network
+from pitchmamba.pipeline.run.config import TrainerConfig
 
 _WARM_UP = 0.03
 _MOMENTUM = 0.9

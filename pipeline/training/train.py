@@ -6,9 +6,9 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -18,84 +18,87 @@ import orjson
 from pitchmamba.data import Dataset, PitchMambaError, load
 from pitchmamba.data.files import atomically, read_json
 from pitchmamba.models.backend import kernel_name
-from pitchmamba.pipeline.config import Config, compose
-from pitchmamba.pipeline.evaluation.baselines import fit_baselines
-from pitchmamba.pipeline.graphs.layout import frame_columns
-from pitchmamba.pipeline.graphs.vocabulary import Vocabulary
-from pitchmamba.pipeline.hardware import pick_device, pick_precision
-from pitchmamba.pipeline.migrations import FORMAT_VERSION, settings_as_of
-from pitchmamba.pipeline.run import Run, load_run, new_network
+from pitchmamba.models.layers import Reader
+from pitchmamba.pipeline.features.declare import FRAME
+from pitchmamba.pipeline.features.featuriser import Declared
+from pitchmamba.pipeline.features.layout import columns_of
+from pitchmamba.pipeline.features.vocabulary import Vocabulary
+from pitchmamba.pipeline.run import migrations
+from pitchmamba.pipeline.run.config import Config, compose
+from pitchmamba.pipeline.run.hardware import leads, pick_device, pick_precision
+from pitchmamba.pipeline.run.journal import Journal
+from pitchmamba.pipeline.run.migrations import FORMAT_VERSION
+from pitchmamba.pipeline.run.parts import inherit
+from pitchmamba.pipeline.run.run import Run, load_run
+from pitchmamba.pipeline.run.split import TEST, TRAIN, VALIDATION, Member, Split, make_split
+from pitchmamba.pipeline.scoring.baselines import fit_baselines
 from pitchmamba.pipeline.training.calibrate import calibrate
-from pitchmamba.pipeline.training.fine_tuning import inherit, sees_positions, shared_rate
+from pitchmamba.pipeline.training.fine_tuning import sees_positions, shared_rate
 from pitchmamba.pipeline.training.loader import Periods
-from pitchmamba.pipeline.training.split import TEST, TRAIN, VALIDATION, Member, Split, make_split
-from pitchmamba.pipeline.training.tracking import Tracker
 
 log = logging.getLogger(__name__)
+#: Hydra's overrides, such as ``"trainer.max_epochs=3"``, or settings that are already composed.
+Overrides = Sequence[str] | Config
 
 
-def train(
-    data: Any,
-    out: str | os.PathLike[str],
-    overrides: Sequence[str] | Config = (),
-    report: bool = True,
-) -> Run:
-    """Fit, calibrate and evaluate. ``overrides`` are Hydra's, such as ``"trainer.max_epochs=3"``.
+@contextmanager
+def fitted(
+    data: Any, out: str | os.PathLike[str], overrides: Overrides
+) -> Iterator[tuple[Run, Dataset]]:
+    """Fit and calibrate, and yield the run with its data. It counts as finished once the block has.
 
-    An interrupted run in ``out`` resumes, and a finished one is never overwritten.
+    An interrupted run in ``out`` resumes, and a finished one is never overwritten. The further
+    processes of a distributed run get a run without a folder.
     """
-    folder, (config, start) = Path(out).expanduser(), _settings(overrides)
+    folder = Path(out).expanduser()
     unfinished = folder / "unfinished"
-    pick_device(config.trainer.accelerator)
     if folder.exists() and (folder.is_file() or _holds_other_files(folder)):
         raise PitchMambaError(
             f"{folder}: already exists. Choose another folder, or delete this one."
         )
+    claim = read_json(unfinished / "claim.json") if (unfinished / "claim.json").exists() else {}
+    version = claim.get("format_version", 1) if claim else FORMAT_VERSION
+    config, start = _settings(overrides, version)
+    pick_device(config.trainer.accelerator)
     dataset = load(data)
     dataset = start.split.with_known_ids(dataset) if start else dataset
-    split = make_split(
-        dataset, config.split, (*start.split.members, *start.split.inherited) if start else ()
-    )
-    run = _untrained(config, split, split.select(dataset, TRAIN), start)
+    seen = (*start.split.members, *start.split.inherited) if start else ()
+    split = make_split(dataset, config.split, seen)
+    run = _untrained(config, split, split.select(dataset, TRAIN), start, version)
     periods = _periods(run, dataset)
-    tracker = _claim(unfinished, config, dataset)
+    journal = _claim(unfinished, claim, run, dataset)
     log.info(
         "%s%d matches train, %d validate and %d test.",
         "Simulated data: " if any(info.simulated for info in dataset.infos) else "",
         *(split.count(part) for part in (TRAIN, VALIDATION, TEST)),
     )
     if not (folder / "run.json").exists():
-        if not _fit(run, dataset, periods, unfinished / "fit.ckpt", tracker):
-            return run  # one of the further processes of a distributed run
-        run.record |= {"mlflow_run_id": tracker.run_id}
+        if not _fit(run, dataset, periods, unfinished / "fit.ckpt", journal):
+            yield run, dataset
+            return
+        run.record |= {"mlflow_run_id": journal.run_id}
         if config.split.refit:
             run = _refit(run, dataset, start, unfinished / "refit.ckpt")
         run.save(folder)
     del periods
-    run = load_run(folder)
-    if report and run.split.count(TEST):
-        from pitchmamba.pipeline.evaluation.evaluate import evaluate
-
-        evaluate(run, dataset, audit=False)
-    else:
-        tracker.finish([folder / "run.json"], {})
+    journal.finish([folder / "run.json"], {})
+    yield load_run(folder, config.trainer.accelerator), dataset
     shutil.rmtree(unfinished)
-    return run
 
 
-def train_or_load(
-    data: Any, out: str | os.PathLike[str], overrides: Sequence[str] | Config = ()
-) -> Run:
+def train_or_load(data: Any, out: str | os.PathLike[str], overrides: Overrides = ()) -> Run:
     """For notebooks and grids: train without a report, unless the same run is already finished."""
     out, data = Path(out).expanduser(), load(data)
     if not (out / "run.json").exists() or (out / "unfinished").exists():
-        return train(data, out, overrides, report=False)
+        with fitted(data, out, overrides) as (run, _):
+            return run
     run = load_run(out)
     same_matches = {m.fingerprint for m in run.split.members} == {i.fingerprint for i in data.infos}
-    if run.config != _settings(overrides)[0] or not same_matches:
+    if run.config != _settings(overrides, run.version)[0] or not same_matches:
         raise PitchMambaError(
             f"{out}: holds a run with other data or settings. Choose another folder."
         )
+    run.network.to(pick_device(run.config.trainer.accelerator))
     return run
 
 
@@ -113,33 +116,41 @@ def _holds_other_files(folder: Path) -> bool:
     )
 
 
-def _settings(overrides: Sequence[str] | Config) -> tuple[Config, Run | None]:
+def _settings(overrides: Overrides, version: int) -> tuple[Config, Run | None]:
     """The config, and the run that it starts from, whose model settings are then the defaults."""
-    config = overrides if isinstance(overrides, Config) else compose(overrides)
-    start = load_run(config.init) if config.init else None
-    if start and not isinstance(overrides, Config):
-        config = compose(overrides, start.config)
-    return config, start
+    if isinstance(overrides, Config):
+        return overrides, load_run(overrides.init, "cpu") if overrides.init else None
+    overrides = [*migrations.defaults(version), *overrides]
+    config = compose(overrides)
+    start = load_run(config.init, "cpu") if config.init else None
+    return compose(overrides, start.config) if start else config, start
 
 
-def _untrained(config: Config, split: Split, matches: Dataset, start: Run | None) -> Run:
-    vocabulary = Vocabulary.fit(matches, config.graph.min_actions)
-    old = start.vocabulary if start else Vocabulary()
-    pairs = (old.players, vocabulary.players), (old.teams, vocabulary.teams)
-    vocabulary = Vocabulary(*(tuple(dict.fromkeys(known + new)) for known, new in pairs))
-    network, positions = new_network(config, vocabulary), sees_positions(config, matches)
+def _untrained(
+    config: Config, split: Split, matches: Dataset, start: Run | None, version: int
+) -> Run:
+    old, positions = start.vocabulary if start else Vocabulary(), sees_positions(config, matches)
+    own = config.graph.features, config.model.targets
+    declared = migrations.declared(version, own[0]) or Declared.today(*own, matches[0].action_set)
+    run = Run.untrained(config, old | Vocabulary.fit(matches, config.graph.min_actions), declared)
     if start:
-        inherit(network.state_dict(), start.network.state_dict())
+        inherit(run.network, start.network)
     elif not positions:
-        # These weights get no gradient, and would turn any positions given later into noise.
-        for layer in (network.node_input, network.opening_heads.own):
-            layer.weight.data[:, frame_columns()] = 0
+        _without_frame_weights(run)
     record = {
         "inherited_ids": {"players": len(old.players), "teams": len(old.teams)},
         "positions": positions,
         "learning_rate": shared_rate(config, start, matches),
     }
-    return Run(config, vocabulary, network, split, record=record)
+    return dataclasses.replace(run, split=split, record=record, version=version)
+
+
+def _without_frame_weights(run: Run) -> None:
+    """They would get no gradient, and would turn any positions given later into noise."""
+    for layer in (module for module in run.network.modules() if isinstance(module, Reader)):
+        columns = columns_of(layer.block, run.network.sizes.types)
+        framed = {name for name, feature in columns if feature.needs == FRAME}
+        layer.weight.data[:, [name in framed for name in layer.names]] = 0
 
 
 def _periods(run: Run, dataset: Dataset) -> tuple[Periods, Periods | None]:
@@ -151,29 +162,26 @@ def _periods(run: Run, dataset: Dataset) -> tuple[Periods, Periods | None]:
     return training, Periods(held_out, run.featuriser, size) if len(held_out) else None
 
 
-def _claim(unfinished: Path, config: Config, dataset: Dataset) -> Tracker:
+def _claim(unfinished: Path, earlier: dict[str, Any], run: Run, dataset: Dataset) -> Journal:
     """Mark the folder as this run's, or check that it is, so that only the same run resumes."""
-    settings = dataclasses.asdict(config)
+    settings = dataclasses.asdict(run.config)
     del settings["trainer"]["progress"], settings["tracking"]
     matches = [(info.key, info.fingerprint, info.actions, info.frames) for info in dataset.infos]
-    claim = unfinished / "claim.json"
-    earlier = read_json(claim) if claim.exists() else {}
-    began = earlier.get("format_version", 1) if earlier else FORMAT_VERSION
-    digest = hashlib.sha256(orjson.dumps([settings_as_of(settings, began), matches])).hexdigest()
-    # Matches were read a little otherwise before format 3, so there the checkpoint must vouch.
-    if earlier.get("digest", digest) != digest and began == FORMAT_VERSION:
+    digest = hashlib.sha256(orjson.dumps([settings, matches])).hexdigest()
+    # Where the digest cannot be taken again, the checkpoint's shapes must vouch for the run.
+    if earlier.get("digest", digest) != digest and migrations.reads_matches_as_today(run.version):
         raise PitchMambaError(
             f"{unfinished.parent}: holds an unfinished run with other data or settings. Repeat its "
             "command to resume it, or choose another folder."
         )
     unfinished.parent.parent.mkdir(parents=True, exist_ok=True)
-    leads = not any(int(os.environ.get(rank, 0)) for rank in ("LOCAL_RANK", "NODE_RANK", "RANK"))
-    tracker = Tracker(config, unfinished.parent, earlier.get("mlflow_run_id"), leads)
-    if leads:
-        mark = {"format_version": began, "digest": digest, "mlflow_run_id": tracker.run_id}
-        with atomically(claim) as scratch:
+    first = leads(run.config.trainer)
+    journal = Journal(run.config, unfinished.parent, earlier.get("mlflow_run_id"), first)
+    if first:
+        mark = {"format_version": run.version, "digest": digest, "mlflow_run_id": journal.run_id}
+        with atomically(unfinished / "claim.json") as scratch:
             scratch.write_bytes(orjson.dumps(mark))
-    return tracker
+    return journal
 
 
 def _fit(
@@ -181,7 +189,7 @@ def _fit(
     dataset: Dataset,
     periods: tuple[Periods, Periods | None],
     checkpoint: Path,
-    tracker: Tracker,
+    journal: Journal,
 ) -> bool:
     """Fit the weights and baselines, and calibrate. False in all but the first process."""
     from pitchmamba.pipeline.training.fit import fit
@@ -196,24 +204,18 @@ def _fit(
             max(0.1, float(np.median(gaps))) if len(gaps) else 1
         )
     history = fit(
-        run.network,
-        run.config,
-        *periods,
-        checkpoint,
-        lambda epoch: tracker.metrics(epoch, int(epoch["epoch"])),
-        run.record["learning_rate"],
+        run, *periods, checkpoint, lambda epoch: journal.metrics(epoch, int(epoch["epoch"]))
     )
     if history is None:
         return False
     device = pick_device(settings.accelerator)
-    run.network.to(device).requires_grad_(False)
+    run.network.to(device)
     if periods[1]:
         run.calibration = calibrate(run, periods[1].matches)
-    run.baselines = fit_baselines(
-        run.featuriser.batch(training.prepared(i).periods()) for i in matches
-    )
+    batches = (run.featuriser.batch(training.prepared(i).periods()) for i in matches)
+    run.baselines = fit_baselines(run.featuriser, batches)
     run.record |= {
-        "version": version("pitchmamba"),
+        "version": metadata.version("pitchmamba"),
         "data": list(dataset.names),
         "provider": dataset.provider,
         "simulated": any(info.simulated for info in dataset.infos),
@@ -230,13 +232,13 @@ def _fit(
 def _refit(run: Run, dataset: Dataset, start: Run | None, checkpoint: Path) -> Run:
     """Fit again on every match. Nothing is left to calibrate on, so the first fit's calibration stays."""
     split = Split(tuple(Member.of(info, TRAIN) for info in dataset.infos), run.split.inherited)
-    whole = _untrained(run.config, split, dataset, start)
+    whole = _untrained(run.config, split, dataset, start, run.version)
     whole.calibration, whole.record = run.calibration, run.record | whole.record
     _fit(
         whole,
         dataset,
         _periods(whole, dataset),
         checkpoint,
-        Tracker(run.config, checkpoint, enabled=False),
+        Journal(run.config, checkpoint, enabled=False),
     )
     return whole

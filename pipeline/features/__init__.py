@@ -1,0 +1,1 @@
+"""The match state, the fold, named features and heads, graphs and batches."""

@@ -1,0 +1,1 @@
+"""Encoders and backbones that only the study needs. ``pyproject.toml`` lists them as entry points."""

@@ -1,0 +1,1 @@
+"""What a run folder holds: settings, vocabularies, split, calibration and migrations."""
