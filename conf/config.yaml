@@ -22,17 +22,20 @@ split:
 
 graph:
   positions: true # false withholds 360 frames and tracking
+  sparse: true # without positions, link only the carrier's team and the two nearest opponents
+  habits: false # read the feed's way of logging from tables of counts, as the shipped weights do
   zones: false # six more nodes, for the zones of the pitch
   lane_sigma_m: 2.0
   marking_radius_m: 4.0
   min_actions: 30 # in the training matches, for a player or team to get an embedding
+  without: [] # our features to leave out, such as node.pressure
   features: [] # names of your own features, of actions or of players
 
 trainer:
   max_epochs: null # null: as many as cover action_budget, from 4 to 14
   action_budget: 3200000
   patience: 4 # epochs without a better validation loss
-  periods_per_batch: null # null: 1 to 3, so that an epoch has at least 40 steps
+  periods_per_batch: null # null: 1, 2 or 4, by how many there are
   learning_rate: 0.012
   fine_tuning_rate: null # with init, for all but the embeddings; null: by how new the data is
   weight_decay: 0.2
@@ -44,6 +47,8 @@ trainer:
   blind: 0.08 # the share of periods shown without observed positions
   no_line_up: 0.0 # and without line-ups or roles, for a model that will be given SPADL tables
   no_roles: 0.03 # and with line-ups but no roles, as in socceraction's player_games
+  rewritten: 0.08 # with graph.habits, the share of periods rewritten as another provider might log them
+  invented_frames: 0.0 # the share of periods without positions that are given invented ones
   memory: null # train on runs of this many actions, but predict on whole periods
   accelerator: auto
   devices: 1

@@ -37,6 +37,10 @@ class ActionSet:
     habits: tuple[Names, ...]
     #: Their start says nothing of where the player usually is. Restarts never do.
     placeless: Names = ()
+    #: Runs with the ball, penalties, and what only a keeper does.
+    carries: Names = ()
+    penalties: Names = ()
+    keepers: Names = ()
     #: Converters read their result, or their end, off the next action.
     late_results: Names = ()
     late_ends: Names = ()
@@ -94,6 +98,9 @@ SPADL = ActionSet(
         ("throw_in",),
     ),
     placeless=("keeper_save",),
+    carries=("dribble", "take_on"),
+    penalties=("shot_penalty",),
+    keepers=("goalkick", "keeper_save", "keeper_claim", "keeper_punch", "keeper_pick_up"),
     late_results=("goalkick",),
     late_ends=("clearance",),
 )

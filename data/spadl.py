@@ -2,7 +2,7 @@
 
 import polars as pl
 
-LENGTH_M, WIDTH_M = 105.0, 68.0
+LENGTH_M, WIDTH_M, GOAL_M = 105.0, 68.0, 7.32
 PLACES = ("start_x", "start_y", "end_x", "end_y")
 
 TYPES = (

@@ -16,6 +16,7 @@ class FrameConfig:
     M: int
     lags: int
     local: str
+    pair_layers: int
     token_layers: int
     node_layers: int
     node_mixer: str
@@ -49,4 +50,5 @@ class ModelConfig:
     head_width: int
     components: int
     dropout: float
+    chances: bool
     targets: list[str]

@@ -6,15 +6,17 @@ Departures from the paper: a residual around each block, Mamba-2 mixers, and no 
 only follow each mixer's own output projection.
 """
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pitchmamba.models.config import FrameConfig
 from pitchmamba.models.encoder import Encoder
-from pitchmamba.models.inputs import NO_SIDE, Frames, Sizes
+from pitchmamba.models.inputs import Frames, Sizes
 from pitchmamba.models.layers import Norm
 from pitchmamba.models.local import GatedGCN
 from pitchmamba.models.mamba import Mamba2, Spans
+from pitchmamba.models.pairs import Pairs
 
 HEADDIM = 16
 
@@ -66,18 +68,18 @@ def with_roots(x: Tensor, encoded: Tensor, frames: Frames) -> Tensor:
     return x + F.pad(encoded, (0, 0, 0, x.shape[1] - encoded.shape[1]))
 
 
-def scan_nodes(x: Tensor, frames: Frames, norms: nn.ModuleList, mixers: nn.ModuleList) -> Tensor:
-    lengths = (frames.nodes.side != NO_SIDE).sum(1)
+def scan_nodes(x: Tensor, lengths: Tensor, norms: nn.ModuleList, mixers: nn.ModuleList) -> Tensor:
     for norm, mixer in zip(norms, mixers, strict=True):
         x = x + mixer(norm(x), lengths)
     return x
 
 
 class GraphMamba(Encoder):
-    """A scan over each root's tokens, then one over the nodes, plus the MPNN branch."""
+    """Pairs' geometry, a scan over each root's tokens and one over the nodes, plus the MPNN branch."""
 
     def __init__(self, config: FrameConfig, sizes: Sizes):
         super().__init__()
+        self.pairs = nn.ModuleList(Pairs(config.width, sizes) for _ in range(config.pair_layers))
         self.gated = GatedGCN(config.width, len(sizes.features["edge"]))
         self.token_scan = TokenScan(config)
         self.mpnn = Norm(config.width, relu=True)
@@ -85,6 +87,13 @@ class GraphMamba(Encoder):
         self.mixers = nn.ModuleList(BiMamba(config) for _ in range(config.node_layers))
 
     def forward(self, x: Tensor, frames: Frames) -> Tensor:
-        messages, tokens = self.gated(x, frames, frames.members)
-        x = with_roots(x, self.token_scan(tokens), frames)
-        return scan_nodes(x, frames, self.norms, self.mixers) + self.mpnn(messages)
+        for layer in self.pairs:
+            x = layer(x, frames)
+        size = int(frames.linked.max())
+        linked = torch.arange(size, device=x.device) < frames.linked[:, None]
+        h, rest = x[:, :size], x[:, size:]
+        messages, tokens = self.gated(h, frames, frames.members)
+        h = with_roots(h, self.token_scan(tokens), frames)
+        h = scan_nodes(h, frames.linked, self.norms, self.mixers)
+        h = torch.addcmul(h, self.mpnn(messages), linked[..., None].to(h.dtype))
+        return torch.cat([h, rest.to(h.dtype)], 1) if rest.numel() else h

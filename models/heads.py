@@ -7,7 +7,7 @@ F frames, C candidates, N people, T types, P chosen pairs. Logits are float32.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +26,7 @@ from pitchmamba.models.inputs import (
     Nodes,
     Sizes,
 )
-from pitchmamba.models.layers import MASKED, FeedForward, Linear, Norm, Reader
+from pitchmamba.models.layers import MASKED, Dropout, FeedForward, Linear, Norm, Reader
 from pitchmamba.models.location import SAME_PLACE_M, Mixture
 
 # Pairs go through the layers this many at a time, which stay in a CPU's cache.
@@ -144,6 +144,10 @@ class Opening(NamedTuple):
     value: Tensor  # (F, 2)
     options: Options
     targets: dict[str, Tensor]
+    state: Tensor
+    #: With the heads for chances: whom a pass is meant for (F, C), and where he would get it.
+    aim: Any = None
+    reach: Any = None
 
 
 class OpeningHeads(nn.Module):
@@ -155,7 +159,7 @@ class OpeningHeads(nn.Module):
         self.splits = [sizes.types, 4 * sizes.types, 2, 2 * width, hidden]
         self.read = Linear(config.temporal.width, sum(self.splits))
         self.encoded = Linear(config.frame.width, width, bias=False)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.own = Reader(sizes, "node", width, bias=False)
         self.mix, self.score = (
             Linear(width, width),
@@ -187,6 +191,7 @@ class OpeningHeads(nn.Module):
             value.float(),
             Options(context, key, nodes.place[:, mates], nodes.place[:, 0]),
             self.targets(state),
+            state,
         )
 
     def told(self, opening: Opening, true: Choices) -> dict[str, Tensor | Mixture]:
@@ -211,6 +216,9 @@ class Following(NamedTuple):
     value: Tensor  # (F, 2)
     options: Options
     targets: dict[str, Tensor]
+    #: With the heads for chances: the prospects of a move to that end, and of the shot as taken.
+    landing: Any = None
+    shot: Any = None
 
 
 class EndingHeads(nn.Module):

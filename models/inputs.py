@@ -19,6 +19,9 @@ PERSON = 2
 #: The two moments of an action.
 BEGIN, END = "begin", "end"
 
+#: A feature of the habits of logging is 1 + ln(chance) / this.
+USUAL_LOG = 4.0
+
 #: What happened at each link of the chain, by name. −1 or NaN where that is unknown.
 Choices = dict[str, Tensor]
 
@@ -31,6 +34,8 @@ class Sizes(NamedTuple):
     types: int
     results: int
     gap_bins: int
+    #: How many of the first node features can be other than zero without positions.
+    unobserved: int
     players: int
     teams: int
     length_m: float
@@ -45,6 +50,7 @@ class Nodes(NamedTuple):
     player: Tensor  # (·, N): a number of his own within the match, or −1
     side: Tensor  # (·, N)
     place: Tensor  # (·, N, 2)
+    observed: Tensor  # (·, N): whether that place was seen
     twin: Tensor  # (·, N): the first node that cannot be told apart from this one
 
 
@@ -53,13 +59,17 @@ class Frames(NamedTuple):
 
     steps: Tensor  # (F): how many actions its period has had before
     events: Tensor  # (F, event features)
+    shots: Tensor  # (F, shot features): a shot from here
     teams: Tensor  # (F, 2): ours and theirs; 0 for a stranger
     mirrored: Tensor  # (F): 1 where the pitch is reflected across its long axis
     gap_s: Tensor  # (F): since the action before; NaN at a period's start
     nodes: Nodes
     candidates: Tensor  # (F): how many team-mates there are
+    linked: Tensor  # (F): how many of the first nodes have edges
     neighbours: Tensor  # (F, N, K): a missing edge points at its own node
     edges: Tensor  # (F, N, K, edge features)
+    partners: Tensor  # (F, J, K): nodes near each of the first J, or 0; empty without any positions
+    pairs: Tensor  # (F, J, K, pair features)
     members: Tensor  # (F, R, T): bit i is set if node i is in the token; 0 where there is no root
     walks: Tensor  # (F, R, T, walks, steps): the edge taken, as node · K + slot, or −1
     anonymous: Tensor  # (A): the frames whose nodes have no identity
@@ -70,6 +80,8 @@ class Endings(NamedTuple):
     """What more is known as each action ends."""
 
     features: Tensor  # (F, ending features)
+    landing: Tensor  # (F, landing features): the same, less all that tells the result
+    shots: Tensor  # (F, shot features): the shot as it was taken
     anchor: Tensor  # (F, 2): the end, or the start where the end is not yet known
     recipient: Tensor  # (F): the person whom the provider names as receiver, or −1
 

@@ -1,5 +1,7 @@
 """Small layers that the encoders and heads share."""
 
+from contextvars import ContextVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -52,6 +54,23 @@ class Reader(Linear):
     def __init__(self, sizes: Sizes, block: str, width: int, bias: bool = True):
         super().__init__(len(sizes.features[block]), width, bias)
         self.block, self.names = block, sizes.features[block]
+
+    def forward(self, x: Tensor, silu: bool = False, residual: Tensor | None = None) -> Tensor:
+        """Features that ``x`` leaves off its end are zero."""
+        weight = self.weight if x.shape[-1] == self.in_features else self.weight[:, : x.shape[-1]]
+        return linear(x, weight, self.bias, silu, residual)
+
+
+class Dropout(nn.Dropout):
+    """Draws from the thread's own generator if it has one, so that threads do not race for torch's."""
+
+    generator = ContextVar[torch.Generator | None]("generator", default=None)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return x
+        kept = torch.rand(x.shape, generator=self.generator.get(), device=x.device) >= self.p
+        return x * (kept.to(x.dtype) / max(1 - self.p, 1e-9))
 
 
 class FeedForward(nn.Module):

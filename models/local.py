@@ -61,6 +61,5 @@ class GatedGCN(nn.Module):
         self.edge_weight = nn.Parameter(torch.randn(edge_features, width) / edge_features**0.5)
 
     def forward(self, x: Tensor, frames: Frames, members: Tensor) -> tuple[Tensor, Tensor]:
-        return gated_pooling(
-            self.project(x), self.edge_weight, frames.edges, frames.neighbours, members
-        )
+        edges, neighbours = frames.edges[:, : x.shape[1]], frames.neighbours[:, : x.shape[1]]
+        return gated_pooling(self.project(x), self.edge_weight, edges, neighbours, members)

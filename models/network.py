@@ -8,11 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from pitchmamba.models.chances import Chances, Prospect
 from pitchmamba.models.config import ModelConfig
 from pitchmamba.models.encoder import Encoder
 from pitchmamba.models.heads import EndingHeads, Following, Opening, OpeningHeads
-from pitchmamba.models.inputs import OURS, THEIRS, Choices, Endings, Frames, Nodes, Sizes
-from pitchmamba.models.layers import FeedForward, Identities, Linear, Norm, Reader
+from pitchmamba.models.inputs import OURS, THEIRS, USUAL_LOG, Choices, Endings, Frames, Nodes, Sizes
+from pitchmamba.models.layers import Dropout, FeedForward, Identities, Linear, Norm, Reader
 from pitchmamba.models.location import Mixture
 from pitchmamba.models.temporal import Temporal
 
@@ -24,6 +25,8 @@ class Seen(NamedTuple):
     encoded: Tensor  # (F, N, D)
     nodes: Nodes
     candidates: Tensor
+    events: Tensor
+    shots: Tensor
     people: Tensor  # (F, N, D): the encoded nodes, or the squad where the frame is anonymous
     roster: Nodes  # who those people are
 
@@ -39,27 +42,58 @@ class Network(nn.Module):
         self.encoder = encoder
         self.event_input = Reader(sizes, "event", width)
         self.frame_input = Linear(encoder.summaries * frame.width, width, bias=False)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.before, self.temporal = FeedForward(width, hidden), temporal
         self.after, self.norm = FeedForward(width, hidden), Norm(width)
         self.opening_heads = OpeningHeads(config, sizes)
         self.ending_heads = EndingHeads(config, sizes)
+        self.chances = Chances(config, sizes) if config.chances else None
+        # With habits of logging, the types' logits start from what the feed's table of counts says.
+        self.usual_type = _columns(sizes.features["event"], "usual_type")
+        self.usual_next = _columns(sizes.features["outcome"], "usual_next")
 
-    def forward(self, frames: Frames, endings: Endings) -> tuple[Opening, Following]:
+    def forward(self, frames: Frames, endings: Endings) -> tuple[Opening, Following, Seen]:
         """Pose both questions for whole periods."""
         seen = self.see(frames)
         state = self.remember(seen, frames)
-        return self.opening(state, seen), self.following(state, seen, endings)
+        return self.opening(state, seen), self.following(state, seen, endings), seen
 
-    def told(self, frames: Frames, endings: Endings, true: Choices) -> dict[str, Tensor | Mixture]:
+    def told(
+        self, opening: Opening, following: Following, seen: Seen, true: Choices
+    ) -> dict[str, Tensor | Mixture]:
         """Every head's prediction, each told the true choices before it."""
-        opening, following = self(frames, endings)
         # An unknown choice reads as the first. The heads that are given it go unscored there.
         true = {name: v if v.is_floating_point() else v.clamp(min=0) for name, v in true.items()}
-        return self.opening_heads.told(opening, true) | self.ending_heads.told(following, true)
+        told = self.opening_heads.told(opening, true) | self.ending_heads.told(following, true)
+        if self.chances is None:
+            return told
+        option, shot = self.prospects(opening, seen, true["option"][:, None])
+        return told | {
+            "aim": opening.aim,
+            "reach": opening.reach.take_along_dim(
+                (true["option"] - 1).clamp(min=0)[:, None, None], 1
+            )[:, 0],
+            "complete": option.completes[:, 0],
+            "value_option": option.value(true["came_off"][:, None] > 0)[:, 0],
+            "xg_option": shot.completes,
+            "value_missed": shot.if_lost,
+            "xpass": following.landing.completes,
+            "xg": following.shot.completes,
+            "value_after": following.landing.value(true["succeeded"] > 0),
+        }
+
+    def prospects(self, opening: Opening, seen: Seen, nodes: Tensor) -> tuple[Prospect, Prospect]:
+        """Of a pass to each of these nodes (F, O), or with node 0 a carry; and of a shot."""
+        assert self.chances is not None
+        keys = opening.options.vectors.take_along_dim((nodes - 1).clamp(min=0)[..., None], 1)
+        features = seen.nodes.features.take_along_dim(nodes[..., None], 1)
+        options = self.chances.options(opening.state, features, keys * (nodes > 0)[..., None])
+        return options, self.chances.shots(opening.state, seen.shots)
 
     def see(self, frames: Frames) -> Seen:
         nodes = frames.nodes
+        if not frames.partners.numel():  # without positions, half of the features need no reading
+            nodes = nodes._replace(features=nodes.features[..., : self.sizes.unobserved])
         x = self.encoder(self.embed(nodes, frames.mirrored), frames)
         sides = torch.tensor([OURS, THEIRS], device=x.device)
         teams = self.teams(frames.teams, sides, frames.mirrored).sum(1, dtype=x.dtype)
@@ -71,7 +105,7 @@ class Network(nn.Module):
             people = x.index_copy(0, rows, squad.to(x.dtype))
             known = zip(nodes[1:], frames.squad[1:], strict=True)
             roster = Nodes(nodes.features, *(old.index_copy(0, rows, new) for old, new in known))
-        return Seen(token, x, nodes, frames.candidates, people, roster)
+        return Seen(token, x, nodes, frames.candidates, frames.events, frames.shots, people, roster)
 
     def embed(self, nodes: Nodes, mirrored: Tensor) -> Tensor:
         identities = self.players(nodes.identity, nodes.side, mirrored)
@@ -85,7 +119,28 @@ class Network(nn.Module):
         return self.dropout(self.norm(self.after(remembered)))
 
     def opening(self, state: Tensor, seen: Seen) -> Opening:
-        return self.opening_heads(state, seen.encoded, seen.nodes, seen.candidates)
+        opening = self.opening_heads(state, seen.encoded, seen.nodes, seen.candidates)
+        if self.usual_type:
+            opening = opening._replace(
+                type=opening.type + USUAL_LOG * seen.events[:, self.usual_type]
+            )
+        if self.chances is None:
+            return opening
+        aim, reach = self.chances.aims(opening.options.vectors, opening.pick[:, 0])
+        value = opening.value + self.chances.threat(seen.shots).float()
+        return opening._replace(value=value, aim=aim, reach=reach)
 
     def following(self, state: Tensor, seen: Seen, endings: Endings) -> Following:
-        return self.ending_heads(state, seen.people, seen.roster, endings)
+        following = self.ending_heads(state, seen.people, seen.roster, endings)
+        if self.usual_next:
+            usual = USUAL_LOG * endings.features[:, self.usual_next].view(following.types.shape)
+            following = following._replace(types=following.types + usual)
+        if self.chances is None:
+            return following
+        landing = self.chances.landing(endings.landing, state)
+        return following._replace(landing=landing, shot=self.chances.shots(state, endings.shots))
+
+
+def _columns(names: tuple[str, ...], feature: str) -> slice | None:
+    found = [i for i, name in enumerate(names) if name.startswith(f"{feature}[")]
+    return slice(found[0], found[-1] + 1) if found else None

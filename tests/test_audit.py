@@ -90,7 +90,9 @@ def derived_receiver_in_the_second_question(patch):
 
 
 def clearance_end_from_the_next_action(patch):
-    after(patch, ActionSet, "as_it_ends", lambda known, _, kind, result, end: known._replace(end=end))
+    after(
+        patch, ActionSet, "as_it_ends", lambda known, _, kind, result, end: known._replace(end=end)
+    )
     return "outcome feature"
 
 
@@ -98,8 +100,15 @@ def offside_from_the_next_event(patch):
     def leak(known, _, kind, result, end):
         return known._replace(result=np.where(result == spadl.OFFSIDE, result, known.result))
 
-    offside = pl.when(pl.col("result_id") == spadl.OFFSIDE).then("result_id").otherwise("known_result_id")
-    after(patch, build, "_split_by_moment", lambda actions, *_: actions.with_columns(known_result_id=offside))
+    offside = (
+        pl.when(pl.col("result_id") == spadl.OFFSIDE).then("result_id").otherwise("known_result_id")
+    )
+    after(
+        patch,
+        build,
+        "_split_by_moment",
+        lambda actions, *_: actions.with_columns(known_result_id=offside),
+    )
     after(patch, ActionSet, "as_it_ends", leak)
     return "outcome feature result"
 

@@ -128,7 +128,9 @@ def test_weights_follow_their_features_names(extended, folders, tmp_path):
         "model.targets=[gain]",
     ]
     frozen = ["trainer.fine_tuning_rate=1e-12", "trainer.max_epochs=1"]
-    tuned = train(League(10, 1, seed=6), tmp_path / "run", [*QUICK, *settings, *frozen], report=False)
+    tuned = train(
+        League(10, 1, seed=6), tmp_path / "run", [*QUICK, *settings, *frozen], report=False
+    )
     torch.testing.assert_close(
         tuned.network.node_input.weight[:, -1], extended.network.node_input.weight[:, -1]
     )

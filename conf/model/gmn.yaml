@@ -3,6 +3,7 @@ frame:
   encoder: gmn # gmn, gcn, gat, none, or the name of your own
   width: 32 # a multiple of 16
   identity_width: 16
+  pair_layers: 1 # over each player and those near him or his lane, where positions are observed
   m: 1 # the longest walk; 0 for no walk tokens
   s: 1 # tokens of each length
   M: 3 # walks in each token
@@ -34,4 +35,5 @@ pointer_width: 64
 head_width: 128
 components: 5
 dropout: 0.15
+chances: true # the heads for xG, xPass and the value of each option
 targets: [] # names of your own targets

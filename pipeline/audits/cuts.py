@@ -28,7 +28,7 @@ def snapshots(run: Run, match: Match) -> tuple[Snapshot, Snapshot]:
     graphs, frames = batch.graphs, batch.frames
 
     def columns(block: str, values: Tensor, kind: str = "") -> Snapshot:
-        names = (name.removeprefix("own:") for name in run.network.sizes.features[block])
+        names = (name.removeprefix("own:") for name in run.network.sizes.features.get(block, ()))
         return {f"{kind or block} feature {n}": values[..., i].numpy() for i, n in enumerate(names)}
 
     squad = torch.zeros_like(frames.nodes.features)
@@ -36,13 +36,22 @@ def snapshots(run: Run, match: Match) -> tuple[Snapshot, Snapshot]:
     real = graphs.spots["kind"] != PADDING
     begun = columns("event", frames.events) | columns("node", frames.nodes.features)
     begun |= columns("edge", frames.edges) | columns("node", squad, "squad")
+    begun |= columns("shot", frames.shots)
+    pairs = (
+        frames.pairs
+        if frames.pairs.numel()
+        else torch.zeros(len(squad), 1, 1, frames.pairs.shape[-1])
+    )
+    begun |= columns("pair", pairs)
     begun |= {
         "the players' identities": people_of(graphs)["identity"],
         "the teams' identities": frames.teams.numpy(),
         "the edges": graphs.neighbours * real[..., None],
         "the walk tokens": frames.members.numpy(),
     }
-    ended = columns("outcome", batch.endings.features)
+    ended = columns("outcome", batch.endings.features) | columns(
+        "shot", batch.endings.shots, "taken shot"
+    )
     ended["the named recipient"] = batch.endings.recipient.numpy()
     ended["the known end"] = batch.endings.anchor.numpy()
 
@@ -57,7 +66,7 @@ def snapshots(run: Run, match: Match) -> tuple[Snapshot, Snapshot]:
             # Metres and seconds are compared on the scale of the pitch and of a stoppage. A
             # likeliest class may flip on a tie, and its chances are compared anyway.
             if name not in ("pred_type", "next_player_id"):
-                snapshot[f"prediction {name}"] = value / (
+                snapshot[f"prediction {name}"] = np.nan_to_num(value) / (
                     100 if name.endswith(("_x", "_y", "_s")) else 1
                 )
     return begun, ended

@@ -9,6 +9,7 @@ from torch import Tensor
 from pitchmamba.data import Match
 from pitchmamba.models.inputs import BEGIN, END
 from pitchmamba.pipeline.features.batch import to_device
+from pitchmamba.pipeline.inference.links import links
 from pitchmamba.pipeline.run.run import Run
 
 
@@ -20,12 +21,17 @@ def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
     inputs = {
         "event features": frames.events,
         "node features": frames.nodes.features,
+        "features of a shot from here": frames.shots,
         "outcome features": endings.features,
+        "landing features": endings.landing,
+        "features of the shot as taken": endings.shots,
     }
     with torch.enable_grad(), torch.random.fork_rng():
         for values in inputs.values():
             values.requires_grad_()
-        told = network.told(frames, endings, batch.choices)
+        told = {
+            n: link.prediction for n, link in links(network, run.featuriser.heads, batch).items()
+        }
         for action in actions:
             for question, moment in (("first", BEGIN), ("second", END)):
                 predictions = (told[h.name] for h in run.featuriser.heads if h.moment == moment)
@@ -38,7 +44,9 @@ def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
                     total, list(inputs.values()), retain_graph=True, materialize_grads=True
                 )
                 for name, gradient in zip(inputs, gradients, strict=True):
-                    later = action + (question == "second" or name != "outcome features")
+                    later = action + (
+                        question == "second" or not any(inputs[name] is v for v in endings)
+                    )
                     if len(rows := gradient[later:].flatten(1).any(1).nonzero()):
                         yield (
                             f"Match {match.info.game_id}, action {action}: a gradient flows from "

@@ -22,6 +22,7 @@ class Prepared(NamedTuple):
     teams: Array  # the identities of the home and the away team
     nodes: int  # the most that a frame needs
     tables: Match | None  # kept only where users' features of players read them
+    ways: Array | None = None  # in training, tables of habits other than the run's own
 
     def periods(self) -> list["Stretch"]:
         period = self.messages.openings["period"]

@@ -16,8 +16,8 @@ FLANK_M = 17.0
 #: or changes in some other way.
 EVEN, ODD, REVERSED, OTHER = "even", "odd", "reversed", "other"
 #: Without this, a feature is zero.
-FRAME, NAME = "positions", "a known player"
-#: A size of one column for each type of the action set.
+FRAME, NAME, RESULT, HABITS = "positions", "a known player", "the result", "graph.habits"
+#: A size of one column for each type of the action set. Its multiples are sizes too.
 TYPES = -1
 
 

@@ -8,7 +8,8 @@ Each node has at most four edges. Messages come in along them, and walks go out:
     ball, zone → the carrier and the nearest players of each side
 
 With positions, an option is a near team-mate with an open lane. Without, he is a near team-mate
-who has had many passes from this player so far.
+who has had many passes from this player so far. Estimated places say little of the opponents, so a
+sparse graph then links only the nearest two.
 """
 
 import math
@@ -29,6 +30,7 @@ from pitchmamba.pipeline.features.records import (
     NEIGHBOURS,
     NOBODY,
     OPPONENT,
+    PRESSERS,
     TEAMMATE,
     Graphs,
     Record,
@@ -60,7 +62,10 @@ def connect(match: Record, settings: Record, framed: bool, graphs: Graphs, row: 
     ours = theirs = 1 + int(note.teammates)
     while spots[theirs].kind == OPPONENT:
         theirs += 1
-    for i in range(len(spots)):
+    note.linked = len(spots)
+    if settings.sparse and not framed:
+        note.linked = theirs = min(theirs, ours + PRESSERS)
+    for i in range(note.linked):
         spot = spots[i]
         defends = spot.kind == OPPONENT
         rival = (1, ours) if defends else (ours, theirs)

@@ -10,13 +10,15 @@ import torch
 
 from pitchmamba.data import Match, PitchMambaError
 from pitchmamba.data.action_sets import SPADL, ActionSet
+from pitchmamba.data.errors import unknown
 from pitchmamba.models import inputs
-from pitchmamba.models.config import FrameConfig
+from pitchmamba.models.config import ModelConfig
 from pitchmamba.models.inputs import BEGIN, END, Endings, Frames, Nodes, Sizes
-from pitchmamba.pipeline.features import custom, labels, layout, messages, walks
+from pitchmamba.pipeline.features import custom, habits, labels, layout, messages, walks
 from pitchmamba.pipeline.features.batch import Batch, Context, Prepared, Stretch, people_of
+from pitchmamba.pipeline.features.declare import FRAME, HABITS, RESULT
 from pitchmamba.pipeline.features.fold import fold
-from pitchmamba.pipeline.features.heads import CHAIN, TARGETS, Head, head_of
+from pitchmamba.pipeline.features.heads import CHAIN, CHANCES, TARGETS, Head, head_of
 from pitchmamba.pipeline.features.records import (
     ACTOR,
     LENGTH,
@@ -50,11 +52,14 @@ _SIDES[[ACTOR, TEAMMATE, OPPONENT, PADDING]] = (
 @dataclass(frozen=True)
 class GraphConfig:
     positions: bool
+    sparse: bool
+    habits: bool
     zones: bool
     lane_sigma_m: float
     marking_radius_m: float
     min_actions: int
     features: list[str]
+    without: list[str]
 
 
 @dataclass(frozen=True)
@@ -66,19 +71,45 @@ class Declared:
     features: dict[str, tuple[str, ...]]
     own_features: dict[str, tuple[str, ...]] = field(default_factory=dict)
     targets: tuple[Head, ...] = ()
+    #: Whether it has learned from observed positions, and from ones with the players' names.
+    positions: bool = True
+    names_in_frames: bool = True
+    #: For each provider whose way of logging it knows: its table of counts.
+    habits: dict[str, list[list[int]]] = field(default_factory=dict)
 
     @classmethod
     def today(
-        cls, features: Sequence[str] = (), targets: Sequence[str] = (), actions: ActionSet = SPADL
+        cls,
+        graph: GraphConfig,
+        model: ModelConfig,
+        actions: ActionSet = SPADL,
+        known: dict[str, Any] | None = None,
     ) -> "Declared":
-        """All our features, and these of the users'."""
-        ours = {
-            block: tuple(name for name, _ in layout.columns_of(block, len(actions.types)))
-            for block in layout.BLOCKS
+        """All our features that these settings use, and the users' own. ``known`` holds tables of habits."""
+        known = (known or habits.shipped()) if graph.habits else {}
+
+        named = {
+            f"{block}.{f.name}" for block in ("node", "edge", "event") for f in layout.BLOCKS[block]
         }
-        of_players = tuple(filter(custom.is_of_players, features))
-        own = {"event": tuple(n for n in features if n not in of_players), "node": of_players}
-        return cls(actions, ours, own, tuple(map(head_of, targets)))
+        for name in set(graph.without) - named:
+            raise unknown("feature", name, dict.fromkeys(named, ""))
+
+        def left_out(block: str, name: str) -> bool:
+            return f"{block}.{name}" in graph.without
+
+        def columns(block: str, *without: str) -> tuple[str, ...]:
+            every = layout.columns_of(block, len(actions.types))
+            return tuple(
+                name
+                for name, feature in every
+                if feature.needs not in without and not left_out(block, feature.name)
+            )
+
+        ours = {block: columns(block, *[HABITS] * (not known)) for block in layout.BLOCKS}
+        ours["landing"] = columns("outcome", HABITS, RESULT)
+        of_players = tuple(filter(custom.is_of_players, graph.features))
+        own = {"event": tuple(n for n in graph.features if n not in of_players), "node": of_players}
+        return cls(actions, ours, own, tuple(map(head_of, model.targets)), habits=known)
 
     def names(self, block: str) -> tuple[str, ...]:
         return (*self.features[block], *(f"own:{name}" for name in self.own(block)))
@@ -92,7 +123,7 @@ class Featuriser:
     """Builds graphs and batches with one run's settings, features and vocabulary."""
 
     graph: GraphConfig
-    frame: FrameConfig
+    model: ModelConfig
     vocabulary: Vocabulary
     declared: Declared
     #: Brings a match into the form that these weights were trained on, where that is another.
@@ -104,11 +135,16 @@ class Featuriser:
 
     @property
     def heads(self) -> tuple[Head, ...]:
-        return CHAIN + self.declared.targets
+        return CHAIN + CHANCES * self.model.chances + self.declared.targets
 
     @property
     def sizes(self) -> Sizes:
         targets = self.declared.targets
+        framed = {
+            name
+            for name, f in layout.columns_of("node", len(self.actions.types))
+            if f.needs == FRAME
+        }
         return Sizes(
             features={block: self.declared.names(block) for block in self.declared.features},
             targets={
@@ -118,6 +154,8 @@ class Featuriser:
             types=len(self.actions.types),
             results=N_RESULTS,
             gap_bins=labels.GAP_BINS,
+            unobserved=1
+            + max(i for i, name in enumerate(self.declared.names("node")) if name not in framed),
             players=len(self.vocabulary.players),
             teams=len(self.vocabulary.teams),
             length_m=LENGTH,
@@ -135,14 +173,21 @@ class Featuriser:
     def target_names(self) -> list[str]:
         return [head.name.removeprefix("target_") for head in self.declared.targets]
 
-    def kickoff(self, id_space: str, players: Sequence[tuple[Any, ...]]) -> State:
+    @property
+    def reads_positions(self) -> bool:
+        """Weights that have never seen any would only be misled by them."""
+        return self.graph.positions and self.declared.positions
+
+    def kickoff(self, provider: str, id_space: str, players: Sequence[tuple[Any, ...]]) -> State:
         """The state before the first action, from each player's team, id, role and whether he starts."""
-        return new_state(
+        state = new_state(
             [team for team, *_ in players],
             [role or self.vocabulary.role(id_space, who) for _, who, role, _ in players],
             [self.vocabulary.player(id_space, who) for _, who, *_ in players],
             [starter for *_, starter in players],
         )
+        state.logged["odds"] = habits.first_odds(self.declared.habits, provider)
+        return state
 
     def prepare(self, match: Match, targets: bool = False) -> Prepared:
         """Users' ``targets`` are labelled only on request, since predicting does without them."""
@@ -150,16 +195,19 @@ class Featuriser:
             raise PitchMambaError(f"{match.info.origin}: its types of action are not the run's.")
         match, info = self.as_trained(match) if self.as_trained else match, match.info
         feed = messages.messages_of(match, custom.event_features(match, self.declared.own("event")))
-        feed = feed if self.graph.positions else messages.without_positions(feed)
+        feed = feed if self.reads_positions else messages.without_positions(feed)
         sheet = match.players["team_id", "player_id", "role_id", "starter"].rows()
-        state = self.kickoff(info.id_space, [(t != info.home_team_id, *rest) for t, *rest in sheet])
+        state = self.kickoff(
+            info.provider, info.id_space, [(t != info.home_team_id, *rest) for t, *rest in sheet]
+        )
         teams = [
             self.vocabulary.team(info.id_space, t) for t in (info.home_team_id, info.away_team_id)
         ]
+        later = labels.Later.of(match, self.target_names if targets else None)
         return Prepared(
             state,
             feed,
-            labels.action_labels(match, feed, self.target_names, targets),
+            labels.action_labels(self.actions, feed, later, len(self.target_names)),
             np.array(teams),
             self.count_nodes(state, feed),
             match if self.declared.own("node") else None,
@@ -175,12 +223,14 @@ class Featuriser:
         graphs: Graphs | None = None,
         begins: bool = True,
         ends: bool = True,
+        ways: Array | None = None,
     ) -> int:
-        return fold(state, feed, self._settings, graphs or self._no_graphs, begins, ends)
+        ways = self._ways if ways is None else ways
+        return fold(state, feed, self._settings, ways, graphs or self._no_graphs, begins, ends)
 
     def count_nodes(self, state: State, feed: Messages) -> int:
         """The most that any of these actions' graphs needs."""
-        return self.fold(copied(state), feed)
+        return self.fold(copied(state), feed, ways=self._ways[:0])
 
     def batch(self, stretches: Sequence[Stretch]) -> Batch:
         starts = np.cumsum([0, *(s.stop - s.first for s in stretches)])
@@ -190,7 +240,12 @@ class Featuriser:
         for s, first, stop in zip(stretches, starts, starts[1:], strict=False):
             feed = messages.part(s.match.messages, 0, s.stop)
             feed = messages.mirrored(feed) if s.mirrored else feed
-            self.fold(copied(s.match.state), feed, Graphs(*(a[first:stop] for a in graphs)))
+            self.fold(
+                copied(s.match.state),
+                feed,
+                Graphs(*(a[first:stop] for a in graphs)),
+                ways=s.match.ways,
+            )
             known = feed.rows[s.first :], feed.custom[s.first :], s.match.teams, s.match.tables
             contexts.append(Context(*known, s.mirrored, s.walks))
         truth = joined([labels.of_stretch(stretch) for stretch in stretches])
@@ -205,23 +260,28 @@ class Featuriser:
         members, taken = walks.sample_walks(
             graphs.neighbours,
             graphs.influence,
-            walks.root_counts(graphs),
-            walks.uniform_tables(self.frame.m, self.frame.s, self.frame.M),
+            walks.root_counts(graphs, self.graph.sparse),
+            walks.uniform_tables(self.model.frame.m, self.model.frame.s, self.model.frame.M),
             np.concatenate(tables),
         )
         teams = np.repeat([context.teams for context in contexts], sizes, 0)
         events = self._columns("event", graphs.events, lambda: joined([c.custom for c in contexts]))
         anonymous = np.flatnonzero(notes["anonymous"])
+        paired = graphs.spots.shape[1] if notes["framed"].any() else 0
         return Frames(
             steps=_tensor(notes["step"]),
             events=_tensor(events),
+            shots=_tensor(self._columns("shot", graphs.shots)),
             teams=_tensor(np.where(notes["team"][:, None], teams[:, ::-1], teams)),
             mirrored=_tensor(np.repeat([int(context.mirrored) for context in contexts], sizes)),
             gap_s=_tensor(notes["gap_s"]),
             nodes=self._nodes(graphs.nodes, graphs.spots, contexts, slice(None)),
             candidates=_tensor(notes["teammates"]),
+            linked=_tensor(notes["linked"].astype(np.int64)),
             neighbours=_tensor(graphs.neighbours),
             edges=_tensor(self._columns("edge", graphs.edges)),
+            partners=_tensor(graphs.partners[:, :paired]),
+            pairs=_tensor(self._columns("pair", graphs.pairs[:, :paired])),
             members=_tensor(members),
             walks=_tensor(taken),
             anonymous=_tensor(anonymous),
@@ -232,6 +292,8 @@ class Featuriser:
         """The network's view of actions that have ended."""
         return Endings(
             _tensor(self._columns("outcome", graphs.endings)),
+            _tensor(self._columns("landing", graphs.endings)),
+            _tensor(self._columns("shot", graphs.taken)),
             _tensor(points(graphs.notes, "anchor_x", "anchor_y")),
             _tensor(labels.find(people_of(graphs)["player"], graphs.notes["recipient"])),
         )
@@ -245,19 +307,26 @@ class Featuriser:
             return joined([custom.player_features(c.match, c.rows, s, names) for c, s in pairs])
 
         features, seen = self._columns("node", nodes, own)[rows], spots[rows]
-        facts = seen["identity"], seen["player"], _SIDES[seen["kind"]], points(seen), seen["twin"]
+        facts = (
+            seen["identity"],
+            seen["player"],
+            _SIDES[seen["kind"]],
+            points(seen),
+            seen["observed"],
+            seen["twin"],
+        )
         return Nodes(*map(_tensor, (features, *facts)))
 
     def _columns(self, block: str, records: Array, own: Callable[[], Array] | None = None) -> Array:
         """The run's features of this block, in the order of its weights."""
-        values, picked = layout.matrix(records), self._picked[block]
-        values = values if picked is None else values.take(picked, -1)
+        values, picked = layout.matrix(records), self._picked.get(block, slice(0))
+        values = values[..., picked] if isinstance(picked, slice) else values.take(picked, -1)
         return np.concatenate([values, own()], -1) if own and self.declared.own(block) else values
 
     @cached_property
-    def _picked(self) -> Mapping[str, Array | None]:
-        """Where today's layout has each of the run's columns; None if it has just those."""
-        picked = {}
+    def _picked(self) -> Mapping[str, Array | slice]:
+        """Where today's layout has each of the run's columns."""
+        picked: dict[str, Array | slice] = {}
         for block, names in self.declared.features.items():
             today = [name for name, _ in layout.columns_of(block, len(self.actions.types))]
             if lost := set(names) - set(today):
@@ -265,13 +334,30 @@ class Featuriser:
                     f"The run reads the {block} feature {min(lost)}, which this pitchmamba does "
                     "not have. Upgrade pitchmamba."
                 )
-            picked[block] = None if list(names) == today else np.array([*map(today.index, names)])
+            first = list(names) == today[: len(names)]
+            picked[block] = slice(len(names)) if first else np.array([*map(today.index, names)])
         return picked
 
     @cached_property
     def _settings(self) -> Array:
         graph = self.graph
-        return np.array([(graph.lane_sigma_m, graph.marking_radius_m, graph.zones)], SETTINGS)
+        return np.array(
+            [
+                (
+                    graph.lane_sigma_m,
+                    graph.marking_radius_m,
+                    graph.zones,
+                    graph.sparse,
+                    self.declared.names_in_frames,
+                )
+            ],
+            SETTINGS,
+        )
+
+    @cached_property
+    def _ways(self) -> Array:
+        known = list(self.declared.habits.values())
+        return habits.tables(known) if known else np.zeros((0, 0, 0), np.float32)
 
     @cached_property
     def _no_graphs(self) -> Graphs:

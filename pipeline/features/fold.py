@@ -10,12 +10,14 @@ import numpy as np
 
 from pitchmamba.data.match import MAX_PLAYERS
 from pitchmamba.models.kernels.compiling import compiled, inner
+from pitchmamba.pipeline.features import habits
 from pitchmamba.pipeline.features.edges import connect
 from pitchmamba.pipeline.features.events import describe_opening
-from pitchmamba.pipeline.features.geometry import describe_geometry
+from pitchmamba.pipeline.features.geometry import describe_geometry, offside_x
 from pitchmamba.pipeline.features.motion import describe_motion, remember_frame
-from pitchmamba.pipeline.features.nodes import count_nodes, describe_nodes, place_nodes
+from pitchmamba.pipeline.features.nodes import count_nodes, describe_nodes, name_nodes, place_nodes
 from pitchmamba.pipeline.features.outcomes import describe_outcome
+from pitchmamba.pipeline.features.pairs import pair_up
 from pitchmamba.pipeline.features.records import (
     NOBODY,
     OPPONENT,
@@ -28,55 +30,80 @@ from pitchmamba.pipeline.features.records import (
     Record,
     State,
 )
+from pitchmamba.pipeline.features.shots import describe_shot, describe_taking
 from pitchmamba.pipeline.features.state import change, record_opening, record_outcome
 
 
 @compiled
 def fold(
-    state: State, messages: Messages, settings: Array, graphs: Graphs, begins: bool, ends: bool
+    state: State,
+    messages: Messages,
+    settings: Array,
+    ways: Array,
+    graphs: Graphs,
+    begins: bool,
+    ends: bool,
 ) -> int:
     """Pass the actions through the state, and describe as many of the last as ``graphs`` has rows.
 
     A state of one row takes the actions in turn. With one row for each action, they belong to
     separate matches. A live feed has only one half of an action, and picks ``begins`` or ``ends``.
+    ``ways`` holds the known habits of logging, if the run has any.
     Returns the most nodes that any of the graphs needs, so a first pass can size them.
     """
     scratch = np.empty(MAX_PLAYERS, SEEN_BEFORE)
-    return _fold(state, messages, settings[0], scratch, graphs, begins, ends)
+    return _fold(state, messages, settings[0], ways, scratch, graphs, begins, ends)
 
 
 @inner
 def _fold(
     state: State,
-    messages: Messages,
+    feed: Messages,
     settings: Record,
+    ways: Array,
     scratch: Array,
     graphs: Graphs,
     begins: bool,
     ends: bool,
 ) -> int:
     applied = most = 0
-    for i in range(len(messages.openings)):
-        k, row = i % len(state.match), i - len(messages.openings) + len(graphs.notes)
+    for i in range(len(feed.openings)):
+        k, row = i % len(state.match), i - len(feed.openings) + len(graphs.notes)
+        frame = feed.sightings[feed.sighting_offsets[i] : feed.sighting_offsets[i + 1]]
+        view = feed.views[feed.view_offsets[i] : feed.view_offsets[i + 1]]
+        logged, action = state.logged[k], state.actions[k, 0]
         if begins:
-            while applied < len(messages.changes) and messages.changes[applied].action <= i:
-                change(state, k, messages.changes[applied].leaves, messages.changes[applied].enters)
+            while applied < len(feed.changes) and feed.changes[applied].action <= i:
+                change(state, k, feed.changes[applied].leaves, feed.changes[applied].enters)
                 applied += 1
-            record_opening(state, k, messages.openings[i], messages.settled[i])
-            seen, shown = messages.sighting_offsets, messages.view_offsets
-            frame = messages.sightings[seen[i] : seen[i + 1]]
+            if len(ways) and state.match[k].actions:
+                habits.count(logged, ways, action.type)
+            record_opening(state, k, feed.openings[i], feed.settled[i])
+            logged.context = habits.context_of(state.actions[k, 1], action, state.match[k].step > 0)
             size = count_nodes(state, k, frame) + ZONES * settings.zones
             most = max(most, size)
             if row >= 0:
                 assert size <= graphs.spots.shape[1], "The graphs have too few nodes."
-                view = messages.views[shown[i] : shown[i + 1]]
                 begin(state, k, frame, view, settings, scratch, graphs, row)
-            remember_frame(state.match[k], state.actions[k, 0], frame)
+                if len(ways):
+                    habits.describe_types(
+                        logged, ways, logged.context, graphs.events[row].usual_type
+                    )
+            remember_frame(state.match[k], action, frame)
         if ends:
-            record_outcome(state, k, messages.outcomes[i])
+            record_outcome(state, k, feed.outcomes[i])
         if ends and row >= 0:
-            end(state.actions[k, 0], graphs, row)
-    for later in messages.changes[applied : len(messages.changes) if begins else 0]:
+            end(
+                action,
+                frame,
+                view,
+                feed.shot_sightings[feed.shot_offsets[i] : feed.shot_offsets[i + 1]],
+                graphs,
+                row,
+            )
+            if len(ways):
+                habits.describe_next(logged, ways, action, graphs.endings[row])
+    for later in feed.changes[applied : len(feed.changes) if begins else 0]:
         change(state, 0, later.leaves, later.enters)
     return most
 
@@ -98,31 +125,54 @@ def begin(
     describe_opening(state, k, graphs.events[row])
     note.step, note.team, note.possession = match.step, action.team, match.possession
     note.gap_s = action.elapsed_s - state.actions[k, 1].elapsed_s if match.step else math.nan
+    note.framed, note.offside_x = len(frame) > 0, offside_x(action.x, frame)
 
     anonymous = len(frame) > 0
     for seen in frame:
-        anonymous &= seen.player == NOBODY or seen.kind not in (TEAMMATE, OPPONENT)
-    count = place_nodes(state, k, frame, anonymous, settings.zones != 0, spots)
-    note.anonymous, note.nodes = anonymous, count
-    for spot in spots[:count]:
+        anonymous &= (
+            not settings.names or seen.player == NOBODY or seen.kind not in (TEAMMATE, OPPONENT)
+        )
+    # An anonymous frame is described, and then the players on the pitch without it.
+    for squad in range(1 + anonymous):
+        places, described = (
+            (graphs.squad_spots[row], graphs.squad[row]) if squad else (spots, nodes)
+        )
+        shown = frame[: 0 if squad else len(frame)]
+        count = place_nodes(
+            state, k, shown, anonymous and not squad, settings.zones > squad, places
+        )
+        describe_nodes(state, k, places[:count], described)
+        note.nodes = note.nodes if squad else count
+    spots, opponents = spots[: note.nodes], 0
+    for spot in spots:
         note.teammates += spot.kind == TEAMMATE
-    describe_nodes(state, k, spots[:count], nodes)
+        opponents += spot.kind == OPPONENT
     if len(frame):
-        describe_geometry(graphs.events[row], frame, view, settings, spots[:count], nodes)
+        describe_geometry(graphs.events[row], frame, view, settings, spots, nodes)
     if anonymous:
-        describe_motion(state, k, scratch, spots[:count], nodes)
+        describe_motion(state, k, frame, settings.names > 0, scratch, spots, nodes)
+    if len(frame):
+        pair_up(spots, nodes, 1 + note.teammates, graphs.partners[row], graphs.pairs[row])
     connect(match, settings, len(frame) > 0, graphs, row)
-    if anonymous:
-        squad = graphs.squad_spots[row]
-        count = place_nodes(state, k, frame[:0], not anonymous, not anonymous, squad)
-        describe_nodes(state, k, squad[:count], graphs.squad[row])
+    note.anonymous = 1 + name_nodes(frame, spots) if anonymous else 0
+    # A what-if may have taken every opponent off the pitch, and that much is known without a frame.
+    deserted = opponents == 0 and state.teams[k, 1 - action.team].passes > 0
+    describe_shot(action.x, action.y, frame, view, len(frame) > 0 or deserted, graphs.shots[row])
 
 
 @inner
-def end(action: Record, graphs: Graphs, row: int) -> None:
+def end(
+    action: Record, frame: Array, view: Array, shot_frame: Array, graphs: Graphs, row: int
+) -> None:
     """Describe the action that has just ended."""
-    describe_outcome(action, graphs.endings[row])
     note, known = graphs.notes[row], not math.isnan(action.end_x)
+    describe_outcome(action, frame, view, note.offside_x, graphs.endings[row])
     note.recipient = action.recipient
     note.anchor_x = action.end_x if known else action.x
     note.anchor_y = action.end_y if known else action.y
+    graphs.taken[row] = graphs.shots[row]
+    if len(shot_frame):
+        describe_shot(
+            action.x, action.y, shot_frame, view[:0], len(shot_frame) > 0, graphs.taken[row]
+        )
+    describe_taking(action, graphs.taken[row])

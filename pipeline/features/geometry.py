@@ -27,6 +27,7 @@ from pitchmamba.pipeline.features.records import (
     Array,
     Record,
 )
+from pitchmamba.pipeline.features.shots import keeper_of, keepers_place, open_goal
 
 _FAR_M, _SPEED_MS, _RUN_M = 30.0, 3.0, 6000.0
 
@@ -48,6 +49,11 @@ FEATURES = needing(
     Feature("crowd", "Rivals within about 6 m"),
     Feature("support", "Team-mates within about 6 m"),
     Feature("offside", "Whether he is beyond the offside line, softly"),
+    Feature("beyond", "How far beyond that line he is, up to 8 m either way", metres(4.0)),
+    Feature("open_goal", "The share of the goal that is open from his place"),
+    Feature(
+        "goal_side", "Opponents in view who are nearer to their goal line", Scale(4, "players")
+    ),
     Feature("lane_openness", "How open the lane to him is, from −1 to 1"),
     Feature("lane_wide", "The logarithm of the lane's width"),
     Feature("lane_angle", "The root of the angle to the nearest opponent in it"),
@@ -63,14 +69,16 @@ def describe_geometry(
     event: Record, frame: Array, view: Array, settings: Record, spots: Array, nodes: Array
 ) -> None:
     """Reads the one frame observed at or before the action's opening."""
-    line = _offside_line(spots, frame)
+    line, keeper = _offside_line(spots, frame), keeper_of(frame)
+    keeper_x, keeper_y = keepers_place(frame, view, keeper)
     for i in range(len(spots)):
         spot, out = spots[i], nodes[i]
         if not spot.observed:
             continue
         for seen in frame:
             if _shows(seen, spot):
-                _describe_sighting(seen, out)
+                _describe_sighting(seen, settings.names or spot.kind != BALL, out)
+                out.run *= settings.names
         _describe_bearing(event, spots[0], spot, out)
         if len(view):
             out.unseen_near = 2 * math.exp(-_distance_to_unseen(spot, view) / 5)
@@ -78,6 +86,10 @@ def describe_geometry(
             continue
         _describe_marking(spots, i, settings.marking_radius_m, out)
         out.offside = math.tanh((spot.x - line) / 3) + 1
+        if spot.kind <= TEAMMATE:
+            out.beyond = max(-8.0, min(8.0, spot.x - line)) / 4
+            out.open_goal = 2 * open_goal(spot.x, spot.y, frame, keeper, keeper_x, keeper_y)[1]
+            out.goal_side = goal_side(spot.x, frame) / 4
         if spot.kind == TEAMMATE:
             _describe_lane(spots, i, settings.lane_sigma_m, out)
 
@@ -107,10 +119,10 @@ def _shows(seen: Record, spot: Record) -> bool:
 
 
 @inner
-def _describe_sighting(seen: Record, out: Record) -> None:
+def _describe_sighting(seen: Record, moves: bool, out: Record) -> None:
     if seen.keeper:
         out.role[0] = 1
-    if not math.isnan(seen.vx + seen.vy):
+    if moves and not math.isnan(seen.vx + seen.vy):
         speed = max(_SPEED_MS, norm(seen.vx, seen.vy) / 4)  # a fast ball stays in range
         out.moving_known, out.vx, out.vy = 1, seen.vx / speed, seen.vy / speed
     if not math.isnan(seen.run_m):
@@ -182,6 +194,26 @@ def _describe_lane(spots: Array, i: int, sigma_m: float, out: Record) -> None:
             out.screened += 2 * between / (1 + (angle / 0.2) ** 2)
     out.beside_angle = 2 * math.sqrt(math.sqrt(2.001 - 2 * beside)) - 1.5
     out.lane_angle, out.lane_wide = 3 * math.sqrt(tightest) - 2, math.log1p(widest) - 1.5
+
+
+@inner
+def goal_side(x: float, frame: Array) -> float:
+    count = 0.0
+    for seen in frame:
+        count += (seen.kind == OPPONENT) * min(1.0, max(0.0, (seen.x - x) / 2 + 0.5))
+    return count
+
+
+@inner
+def offside_x(x: float, frame: Array) -> float:
+    """The line by the laws, for a ball at ``x``. NaN where no outfield opponent is in view."""
+    keeper, last, second = keeper_of(frame), LENGTH, math.nan
+    if keeper != NOBODY:
+        last = frame[keeper].x
+    for i in range(len(frame)):
+        if frame[i].kind == OPPONENT and i != keeper and not second >= min(last, frame[i].x):
+            last, second = max(last, frame[i].x), min(last, frame[i].x)
+    return second if math.isnan(second) else max(second, x, LENGTH / 2)
 
 
 @inner

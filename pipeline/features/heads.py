@@ -35,6 +35,8 @@ class Head:
     temperature_prior: float = 20.0
     #: The names of a user's classes.
     classes: tuple[str, ...] = ()
+    #: The parts of the action's own outcome that it must not read, though the action has ended.
+    blind_to: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -59,7 +61,17 @@ CHAIN = (
     Head("next_start", END, PLACE, _NEXT),
     Head("next_gap", END, CLASS, (*_NEXT, "next_start")),
     Head("next_gap_marginal", END, CLASS, _NEXT, of="next_gap"),
-    Head("value_after", END, YES_NO, **_RARE),
+    Head("value_after", END, YES_NO, ("goes_on",), **_RARE),
+)
+CHANCES = (
+    Head("aim", BEGIN, CLASS),
+    Head("reach", BEGIN, NUMBER, ("option",)),
+    Head("complete", BEGIN, YES_NO, ("option",), shift_prior=100.0),
+    Head("value_option", BEGIN, YES_NO, ("option", "came_off"), **_RARE),
+    Head("xg_option", BEGIN, YES_NO, shift_prior=200.0, temperature_prior=300.0),
+    Head("value_missed", BEGIN, YES_NO, ("missed",), **_RARE),
+    Head("xpass", END, YES_NO, shift_prior=100.0, blind_to=("result",)),
+    Head("xg", END, YES_NO, shift_prior=200.0, temperature_prior=300.0, blind_to=("result", "end")),
 )
 TARGETS = Registry[Function]("target", "model.targets", "targets")
 

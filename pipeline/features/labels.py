@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pitchmamba.data import Match, spadl
+from pitchmamba.data.action_sets import ActionSet
+from pitchmamba.models.chances import REACH_M
 from pitchmamba.models.inputs import CANDIDATE, KEPT, LOST, PERSON, UNSEEN
 from pitchmamba.pipeline.features.batch import Stretch, people_of
 from pitchmamba.pipeline.features.heads import CHAIN, CLASS, PLACE, Head, target_labels
@@ -27,6 +29,7 @@ from pitchmamba.pipeline.features.records import (
 
 RECEIVER_RADIUS_M = 10.0
 VALUE_HORIZON = 10
+_SOON_S = 4.0
 #: The gap's bins: no gap at all, then widening steps. The last bin takes all that is longer.
 GAP_EDGES_S = np.concatenate([[0, 5e-4], np.geomspace(0.25, 180, 30)])
 GAP_BINS = len(GAP_EDGES_S) - 1
@@ -34,23 +37,55 @@ GAP_BINS = len(GAP_EDGES_S) - 1
 
 @cache
 def _record(targets: int) -> np.dtype[Any]:
-    whole = "type", "result", "fate", "receiver", "next_side", "next_player", "next_type"
+    whole = (
+        "type",
+        "result",
+        "fate",
+        "receiver",
+        "next_side",
+        "next_player",
+        "next_type",
+        "intended",
+    )
     pairs = [(name, "f4", (2,)) for name in ("end", "next_start", "value")]
     rest = [("next_gap_s", "f8"), ("completed", "?"), ("open_pass", "?"), ("restart", "?")]
+    rest += [(name, "?") for name in ("passes", "shoots", "carries", "came_off", "invented")]
+    rest += [("provider_xg", "f4")]
     own = [("targets", "f4", (targets,))]
     return np.dtype([*((name, "i8") for name in whole), *pairs, *rest, *own], align=True)
 
 
-def action_labels(
-    match: Match, feed: Messages, targets: Sequence[str], with_targets: bool
-) -> Array:
-    """One record per action, with players as rows of the match's table."""
-    actions, now, does = match.actions, feed.openings, feed.outcomes["does"]
+class Later(NamedTuple):
+    """What is only known of each action afterwards. Players are rows of the match's table."""
+
+    result: Array
+    end: Array
+    receiver: Array
+    intended: Any
+    provider_xg: Array
+    targets: Any
+
+    @classmethod
+    def of(cls, match: Match, targets: Sequence[str] | None) -> "Later":
+        actions = match.actions
+        away = (actions["team_id"] != match.info.home_team_id).to_numpy()
+        return cls(
+            actions["result_id"].to_numpy(),
+            np.stack([actions["end_x"].to_numpy(), actions["end_y"].to_numpy()], 1),
+            player_rows(match, actions["receiver_id"], away),
+            player_rows(match, actions["intended_id"], away),
+            actions["provider_xg"].to_numpy(),
+            np.nan if targets is None else target_labels(match, targets),
+        )
+
+
+def action_labels(actions: ActionSet, feed: Messages, later: Later, targets: int) -> Array:
+    """One record per action, with room for this many of users' targets."""
+    now, does, result, receiver = feed.openings, feed.outcomes["does"], later.result, later.receiver
     following = np.roll(now, -1)
     has_next = np.append(following["period"][:-1] == now["period"][:-1], False)
     ours = following["team"] == now["team"]
-    kind, result = feed.outcomes["type"], actions["result_id"].to_numpy()
-    receiver = player_rows(match, actions["receiver_id"], now["team"] == 1)
+    kind = feed.outcomes["type"]
     passes = does["passes"] > 0
     completed = passes & (result == spadl.SUCCESS)
     again = (following["player"] == now["player"]) & (now["player"] != NOBODY)
@@ -65,35 +100,46 @@ def action_labels(
         [LOST, CANDIDATE, NOBODY, LOST, KEPT],
         UNSEEN,
     )
+    carries = actions.among(actions.carries, kind)
+    miscontrolled = again & np.roll(actions.among(("bad_touch",), kind), -1)
     start = np.where(ours[:, None], points(following), PITCH - points(following))
     return records(
-        _record(len(targets)),
+        _record(targets),
         len(now),
         type=kind,
-        result=result,
+        **later._asdict(),
         fate=fate,
-        receiver=receiver,
         completed=completed,
-        open_pass=match.action_set.among(match.action_set.open_passes, kind),
+        open_pass=actions.among(actions.open_passes, kind),
         restart=does["restarts"],
-        end=np.stack([actions["end_x"].to_numpy(), actions["end_y"].to_numpy()], 1),
         next_side=np.where(has_next, ~ours, NOBODY),
         next_player=following["player"],
         next_type=np.where(has_next, np.roll(kind, -1), NOBODY),
         next_start=np.where(has_next[:, None], start, np.nan),
         next_gap_s=np.where(has_next, following["seconds"] - now["seconds"], np.nan),
-        value=_goals_soon(now["team"], does["shoots"] > 0, result),
-        targets=target_labels(match, targets) if with_targets else np.nan,
+        value=_first_goal(now, does["shoots"] > 0, result),
+        passes=passes,
+        shoots=does["shoots"],
+        carries=carries,
+        came_off=(result == spadl.SUCCESS) & ~(carries & ((fate == LOST) | miscontrolled)),
     )
 
 
-def _goals_soon(team: Array, shot: Array, result: Array) -> Array:
-    """Whether the acting team scores, and concedes, in this action or the next nine, as in VAEP."""
-    goal, own_goal = shot & (result == spadl.SUCCESS), result == spadl.OWNGOAL
-    scorer = np.select([goal, own_goal], [team, 1 - team], NOBODY)
-    padded = np.pad(scorer, (0, VALUE_HORIZON - 1), constant_values=NOBODY)
-    soon = sliding_window_view(padded, VALUE_HORIZON)
-    return np.stack([(soon == side[:, None]).any(1) for side in (team, 1 - team)], 1)
+def _first_goal(openings: Array, shot: Array, result: Array) -> Array:
+    """Whether the first goal of this action and the period's next nine is the acting team's, or not."""
+    team = openings["team"]
+    scorer = np.select(
+        [shot & (result == spadl.SUCCESS), result == spadl.OWNGOAL], [team, 1 - team], NOBODY
+    )
+    scorers, periods = (
+        sliding_window_view(
+            np.pad(v, (0, VALUE_HORIZON - 1), constant_values=NOBODY), VALUE_HORIZON
+        )
+        for v in (scorer, openings["period"])
+    )
+    goals = (scorers != NOBODY) & (periods == periods[:, :1])
+    first = np.where(goals.any(1), scorers[np.arange(len(team)), goals.argmax(1)], NOBODY)
+    return np.stack([first == team, first == 1 - team], 1)
 
 
 def of_stretch(stretch: Stretch) -> Array:
@@ -108,13 +154,7 @@ def of_stretch(stretch: Stretch) -> Array:
 
 def choices(labels: Array, graphs: Graphs, targets: Sequence[Head]) -> dict[str, Array]:
     """The labels as the heads take them."""
-    spots, mate = graphs.spots, graphs.spots["kind"] == TEAMMATE
-    node = find(np.where(mate, spots["player"], NOBODY), labels["receiver"])
-    if (rows := np.flatnonzero(graphs.notes["anonymous"] & labels["completed"])).size:
-        end = labels["end"][rows]
-        gaps = np.hypot(spots["x"][rows] - end[:, :1], spots["y"][rows] - end[:, 1:])
-        gaps = np.where(mate[rows], gaps, np.inf)
-        node[rows] = np.where(gaps.min(1) <= RECEIVER_RADIUS_M, gaps.argmin(1), NOBODY)
+    node = _receivers(labels, graphs.spots, graphs.notes["anonymous"])
     otherwise = np.where(labels["fate"] == CANDIDATE, UNSEEN, labels["fate"])
     receiver = np.where(node != NOBODY, CANDIDATE + node - 1, otherwise)
     person, side = find(people_of(graphs)["player"], labels["next_player"]), labels["next_side"]
@@ -134,7 +174,62 @@ def choices(labels: Array, graphs: Graphs, targets: Sequence[Head]) -> dict[str,
         "next_actor": np.where((person != NOBODY) & (side != NOBODY), PERSON + person, side),
         "next_gap": np.where(side != NOBODY, gap, NOBODY),
         **own,
+        **_chances(labels, graphs, node),
     }
+
+
+def _chances(labels: Array, graphs: Graphs, receiver: Array) -> dict[str, Array]:
+    """``option`` is the node that a pass was meant for, or 0 for a carry. It is −1 where only the
+    model can say, which ``unaimed`` marks."""
+    success, shoots, spots = labels["result"] == spadl.SUCCESS, labels["shoots"], graphs.spots
+    intended = find(
+        np.where(spots["kind"] == TEAMMATE, spots["player"], NOBODY), labels["intended"]
+    )
+    node = np.where(labels["open_pass"], np.where(success, receiver, intended), NOBODY)
+    ends_in_goal = (shoots & success) | (labels["result"] == spadl.OWNGOAL)
+
+    def where(rows: Array, values: Array) -> Array:
+        return np.where(rows, values, np.nan).astype(np.float32).reshape(len(rows), -1)
+
+    move = (labels["end"] - points(spots[:, 0])) / REACH_M
+    return {
+        "option": np.where(labels["carries"], 0, node),
+        "next_pick": _next_pick(labels, graphs),
+        "unaimed": (labels["open_pass"] & ~success & (node == NOBODY)).astype(int),
+        "reach": where((labels["open_pass"] & success)[:, None], move),
+        "complete": where(labels["type"] != NOBODY, labels["came_off"]),
+        "xpass": where(labels["passes"], success),
+        "xg": where(shoots, success),
+        "xg_option": where(shoots & ~labels["restart"], success),
+        "provider_xg": where(shoots, labels["provider_xg"]),
+        "own_goal": where(labels["type"] != NOBODY, labels["result"] == spadl.OWNGOAL),
+        "missed": np.where(shoots & ~success & ~labels["restart"], 0, NOBODY),
+        "goes_on": np.where(ends_in_goal, NOBODY, 0),
+        "succeeded": success.astype(int),
+        **{name: labels[name].astype(int) for name in ("carries", "came_off", "invented")},
+    }
+
+
+def _next_pick(labels: Array, graphs: Graphs) -> Array:
+    """Where a player keeps the ball: the candidate who will get his next pass, if that comes soon."""
+    rows = np.flatnonzero((labels["fate"] == KEPT) & (labels["next_gap_s"] < _SOON_S))
+    rows = rows[rows + 1 < len(labels)]
+    rows = rows[labels["open_pass"][rows + 1] & labels["completed"][rows + 1]]
+    node = np.full(len(labels), NOBODY)
+    node[rows] = _receivers(labels[rows + 1], graphs.spots[rows], graphs.notes["anonymous"][rows])
+    return np.maximum(node - 1, NOBODY)
+
+
+def _receivers(labels: Array, spots: Array, anonymous: Array) -> Array:
+    """The receiver's node. On an anonymous frame, that is the team-mate nearest to the pass's end."""
+    mate = spots["kind"] == TEAMMATE
+    node = find(np.where(mate, spots["player"], NOBODY), labels["receiver"])
+    if (rows := np.flatnonzero((anonymous == 1) & labels["completed"])).size:
+        end = labels["end"][rows]
+        gaps = np.hypot(spots["x"][rows] - end[:, :1], spots["y"][rows] - end[:, 1:])
+        gaps = np.where(mate[rows], gaps, np.inf)
+        node[rows] = np.where(gaps.min(1) <= RECEIVER_RADIUS_M, gaps.argmin(1), NOBODY)
+    return node
 
 
 def find(players: Array, wanted: Array) -> Array:

@@ -25,6 +25,7 @@ from pitchmamba.pipeline.features.records import (
     clone,
     joined,
     records,
+    taken,
 )
 
 NO_CHANGES, NO_SIGHTINGS, NO_VIEW = (
@@ -53,6 +54,8 @@ def traits(actions: ActionSet) -> Array:
         passes=actions.among(actions.passes, kinds),
         shoots=actions.among(actions.shots, kinds),
         restarts=actions.among(actions.restarts, kinds),
+        penalty=actions.among(actions.penalties, kinds),
+        keeps=actions.among(actions.keepers, kinds),
         shows_place=~actions.among(actions.restarts + actions.placeless, kinds),
     )
 
@@ -136,12 +139,15 @@ def messages_of(match: Match, custom: Array) -> Messages:
         *_sightings(match, match.positions, away),
         np.stack([match.views[axis].to_numpy() for axis in "xy"], axis=1),
         np.searchsorted(match.views["action_id"].to_numpy(), np.arange(size + 1)),
+        *_sightings(match, match.shot_frames, away),
         np.arange(size),
         custom,
     )
 
 
 def _sightings(match: Match, positions: pl.DataFrame, away: Array) -> tuple[Array, Array]:
+    if positions.is_empty():
+        return NO_SIGHTINGS, np.zeros(len(away) + 1, np.int64)
     seen_at, kinds = positions["action_id"].to_numpy(), positions["kind"].to_physical().to_numpy()
     sightings = records(
         SIGHTING,
@@ -161,8 +167,29 @@ def ragged(parts: Sequence[Array]) -> tuple[Array, Array]:
 def without_positions(feed: Messages) -> Messages:
     none = np.zeros(len(feed.openings) + 1, np.int64)
     return feed._replace(
-        sightings=NO_SIGHTINGS, sighting_offsets=none, views=NO_VIEW, view_offsets=none
+        sightings=NO_SIGHTINGS,
+        sighting_offsets=none,
+        views=NO_VIEW,
+        view_offsets=none,
+        shot_sightings=NO_SIGHTINGS,
+        shot_offsets=none,
     )
+
+
+def with_positions_of(feed: Messages, actions: Array) -> Messages:
+    """With the frames and views of these actions, in turn. −1 has none."""
+    parts = {}
+    for name, of in (
+        ("sightings", "sighting_offsets"),
+        ("views", "view_offsets"),
+        ("shot_sightings", "shot_offsets"),
+    ):
+        offsets = getattr(feed, of)
+        sizes = np.diff(offsets)[actions] * (actions != NOBODY)
+        parts[of] = np.append(0, sizes.cumsum())
+        rows = np.repeat(offsets[actions] - parts[of][:-1], sizes) + np.arange(sizes.sum())
+        parts[name] = taken(getattr(feed, name), rows)
+    return feed._replace(**parts)
 
 
 def part(feed: Messages, first: int, stop: int) -> Messages:
@@ -174,6 +201,7 @@ def part(feed: Messages, first: int, stop: int) -> Messages:
         changes=changes,
         sighting_offsets=feed.sighting_offsets[offsets],
         view_offsets=feed.view_offsets[offsets],
+        shot_offsets=feed.shot_offsets[offsets],
         **{
             n: getattr(feed, n)[rows] for n in ("openings", "settled", "outcomes", "rows", "custom")
         },
@@ -187,7 +215,18 @@ def frame_of(feed: Messages, action: int = 0) -> Array:
 def only_changes(changes: Array) -> Messages:
     none, offsets = np.zeros(0, np.int64), np.zeros(1, np.int64)
     actions = (np.zeros(0, kind) for kind in (OPENING, SETTLED, OUTCOME))
-    return Messages(*actions, changes, NO_SIGHTINGS, offsets, NO_VIEW, offsets, none, NO_VIEW)  # type: ignore[call-arg]
+    return Messages(
+        *actions,
+        changes,
+        NO_SIGHTINGS,
+        offsets,
+        NO_VIEW,
+        offsets,
+        NO_SIGHTINGS,
+        offsets,
+        none,
+        NO_VIEW,
+    )  # type: ignore[call-arg]
 
 
 def with_frames(feed: Messages, frames: Sequence[Array]) -> Messages:
@@ -206,6 +245,7 @@ def together(feeds: Sequence[Messages]) -> Messages:
         joined(changes),
         *ragged([frame_of(feed) for feed in feeds]),
         *ragged(views),
+        *ragged([feed.shot_sightings[slice(*feed.shot_offsets)] for feed in feeds]),
         np.concatenate([feed.rows for feed in feeds]),
         np.concatenate([feed.custom for feed in feeds]),
     )
@@ -213,13 +253,14 @@ def together(feeds: Sequence[Messages]) -> Messages:
 
 def mirrored(feed: Messages) -> Messages:
     """The match reflected across the pitch's long axis."""
-    places = ("openings", "settled", "outcomes", "sightings", "views")
+    places = ("openings", "settled", "outcomes", "sightings", "views", "shot_sightings")
     feed = feed._replace(**{name: clone(getattr(feed, name)) for name in places})
     for values in (
         feed.openings["y"],
         feed.outcomes["end_y"],
         feed.settled["end_y"],
         feed.sightings["y"],
+        feed.shot_sightings["y"],
         feed.views[:, 1],
     ):
         values[:] = WIDTH - values

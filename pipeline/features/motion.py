@@ -36,7 +36,7 @@ FEATURES = needing(
     Feature("runs_across", "The same, across his lane", size=3, mirror=ODD),
 )
 
-_SAME_INSTANT_S, _WITHIN_S = 0.5, 5.0
+_SAME_INSTANT_S, _USUAL_GAP_S, _WITHIN_S = 0.5, 1.5, 5.0
 _ROUNDS = 12
 #: How much likelier an exact fit is than a player who has just come into view, or left it.
 _FIT_ODDS = 300.0
@@ -63,9 +63,13 @@ def remember_frame(match: Record, action: Record, frame: Array) -> None:
 
 
 @inner
-def describe_motion(state: State, k: int, scratch: Array, spots: Array, nodes: Array) -> None:
+def describe_motion(
+    state: State, k: int, frame: Array, names: bool, scratch: Array, spots: Array, nodes: Array
+) -> None:
     """For the players of an anonymous frame, from the one that was kept."""
     match, action = state.match[k], state.actions[k, 0]
+    if not names and (nodes[1].moving_known or nodes[0].moving_known):
+        return _take_velocities(state, k, frame, spots, nodes)
     elapsed_s, same = action.elapsed_s - match.frame_s, match.frame_team == action.team
     if match.frame_period != action.period or elapsed_s > _WITHIN_S:
         return
@@ -80,6 +84,26 @@ def describe_motion(state: State, k: int, scratch: Array, spots: Array, nodes: A
     _take_nearest(before, elapsed_s, spots[:count], nodes)
     _match_all(before, elapsed_s, spots[:count], nodes)
     _relate(elapsed_s, spots[:count], nodes)
+
+
+@inner
+def _take_velocities(state: State, k: int, frame: Array, spots: Array, nodes: Array) -> None:
+    """Tracking's velocities, as the runs that two frames a usual time apart would show."""
+    passer, count = NOBODY, 0
+    for back in range(MEMORY, 0, -1):
+        if (
+            remembered(state, k, back)
+            and state.actions[k, back].player != state.actions[k, 0].player
+        ):
+            passer = state.actions[k, back].player
+    for i in range(len(spots)):
+        out, count = nodes[i], count + (spots[i].kind <= OPPONENT)
+        share = _USUAL_GAP_S / (_USUAL_GAP_S + 0.3)
+        out.followed, out.run_x, out.run_y = out.moving_known, share * out.vx, share * out.vy
+        for seen in frame:
+            if seen.player == passer != NOBODY and seen.x == spots[i].x and seen.y == spots[i].y:
+                out.had_ball = 2
+    _relate(_USUAL_GAP_S, spots[:count], nodes)
 
 
 @inner

@@ -15,7 +15,7 @@ from pitchmamba.pipeline.features.declare import (
     needing,
     place,
 )
-from pitchmamba.pipeline.features.pitch import facing, norm, scaled
+from pitchmamba.pipeline.features.pitch import facing, goal_distance, in_box, norm, on_grid, scaled
 from pitchmamba.pipeline.features.records import (
     ACTOR,
     BALL,
@@ -51,8 +51,13 @@ FEATURES = [
     Feature("along", "That direction along each of the last three actions", size=MEMORY),
     Feature("across", "That direction across each of them", size=MEMORY, mirror=ODD),
     Feature("from_origin", "His nearness to where the ball came from"),
+    Feature("goal_near", "His nearness to the goal that the ball is heading for"),
+    Feature("in_box", "He is in the box there"),
     *needing(
         NAME,
+        Feature("keeps_goal", "He has done what only a keeper does"),
+        Feature("acts_here", "His share of his team's actions near the ball's place, less a tenth"),
+        Feature("receives_from_here", "His share of its passes from near there, less a tenth"),
         Feature("back", "He made the last action, or the one before", size=MEMORY - 1),
         Feature("minutes", "His time on the pitch", Scale(_HALF_MINUTES, "min", _HALF_MINUTES)),
         Feature("substitute", "He did not start"),
@@ -91,6 +96,18 @@ def count_nodes(state: State, k: int, frame: Array) -> int:
     for sighting in frame:
         seen += sighting.kind in (TEAMMATE, OPPONENT)
     return 2 + max(playing, seen)
+
+
+@inner
+def name_nodes(frame: Array, spots: Array) -> bool:
+    """Say who an anonymous graph's nodes are, once they are described. Returns whether any has a name."""
+    named = False
+    for spot in spots[1:]:
+        for seen in frame:
+            if seen.kind == spot.kind and seen.x == spot.x and seen.y == spot.y:
+                spot.player = seen.player
+                named |= seen.player != NOBODY
+    return named
 
 
 @inner
@@ -192,7 +209,8 @@ def describe_nodes(state: State, k: int, spots: Array, nodes: Array) -> None:
         out.dx, out.dy, out.distance = dx / OFFSET_M, dy / OFFSET_M, distance / OFFSET_M - 1
         out.near = 2 / (1 + (distance / 8) ** 2)
         out.cos, out.sin = dx / (distance + 0.5), dy / (distance + 0.5)
-        out.observed = spot.observed
+        out.observed, out.in_box = spot.observed, in_box(spot.x, spot.y)
+        out.goal_near = 3 / (1 + (goal_distance(spot.x, spot.y) / 14) ** 2)
         if spot.player != NOBODY:
             _describe_player(state, k, spot, out)
 
@@ -217,6 +235,13 @@ def describe_nodes(state: State, k: int, spots: Array, nodes: Array) -> None:
 
 
 @inner
+def _share(own: Array, everyone: Array, x: float, y: float) -> float:
+    """Shrunk towards a tenth while the team has had few."""
+    total = on_grid(everyone, x, y, 0.0)
+    return 12 * (on_grid(own, x, y, 0.0) - total / 10) / (total + 4)
+
+
+@inner
 def _describe_player(state: State, k: int, spot: Record, out: Record) -> None:
     match, action = state.match[k], state.actions[k, 0]
     player = state.players[k, spot.player]
@@ -225,6 +250,10 @@ def _describe_player(state: State, k: int, spot: Record, out: Record) -> None:
         out.role[player.role - 1] = 1
     minutes = (action.elapsed_s - player.entered_s) / 60
     out.minutes, out.substitute = minutes / _HALF_MINUTES - 1, player.entered_s > 0
+    team, (x, y) = state.teams[k, player.team], facing(action.x, action.y, same)
+    out.keeps_goal, out.acts_here = player.kept_goal, _share(player.acted_at, team.acted_at, x, y)
+    if same:
+        out.receives_from_here = _share(player.received_from, team.received_from, x, y)
     out.placed = player.placed / (player.placed + 4)
     out.rate = 2 * (player.actions - _USUAL_A_MINUTE * minutes) / (minutes + 8)
     x, y = facing(player.recent_x, player.recent_y, same)

@@ -11,10 +11,11 @@ import numpy as np
 from pitchmamba.data import spadl
 from pitchmamba.data.match import MAX_PLAYERS
 from pitchmamba.models.kernels.compiling import inner
-from pitchmamba.pipeline.features.pitch import facing, norm
+from pitchmamba.pipeline.features.pitch import facing, norm, on_grid
 from pitchmamba.pipeline.features.records import (
     ACTION,
     LENGTH,
+    LOGGED,
     MATCH,
     MEMORY,
     NOBODY,
@@ -40,6 +41,7 @@ def new_state(teams: list[int], roles: list[int], identities: list[int], starter
         np.zeros((1, MAX_PLAYERS), PLAYER),
         np.zeros((1, 2), TEAM),
         np.zeros((1, 1 + MEMORY), ACTION),
+        np.zeros(1, LOGGED),
     )
     state.match["possession"] = state.match["possession_team"] = NOBODY
     state.teams["share"], state.teams["territory"] = 0.5, LENGTH / 2
@@ -154,6 +156,9 @@ def settle(state: State, k: int, settled: Record, next_teammate: int) -> None:
         return
     player = state.players[k, action.player]
     _count_action(player, action, match)
+    if action.does.shows_place:
+        on_grid(player.acted_at, action.x, action.y, 1.0)
+        on_grid(team.acted_at, action.x, action.y, 1.0)
     if measured:
         _count_pass(player, success, dx, dy)
         player.pass_dx += dx
@@ -163,6 +168,8 @@ def settle(state: State, k: int, settled: Record, next_teammate: int) -> None:
         match.passes[action.player, to] += 1
         receiver = state.players[k, to]
         receiver.received += 1
+        on_grid(receiver.received_from, action.x, action.y, 1.0)
+        on_grid(team.received_from, action.x, action.y, 1.0)
         receiver.received_x += action.end_x
         receiver.received_y += action.end_y
         receiver.received_dx += dx
@@ -186,6 +193,7 @@ def _count_pass(passer: Record, success: bool, dx: float, dy: float) -> None:
 @inner
 def _count_action(player: Record, action: Record, match: Record) -> None:
     player.actions += 1
+    player.kept_goal |= action.does.keeps
     player.habits[action.does.habit] += 1
     player.last_s, player.last_possession = action.elapsed_s, match.possession
     if action.does.restarts or action.does.shows_place:

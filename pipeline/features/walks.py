@@ -21,10 +21,14 @@ def uniform_tables(m: int, s: int, M: int) -> Array:
     return np.random.RandomState(0).random_sample((TABLES, MAX_ROOTS, m, s, M, m))
 
 
-def root_counts(graphs: Graphs) -> Array:
-    """The roots are a frame's first nodes: the carrier, the candidates and the closest pressers."""
+def root_counts(graphs: Graphs, sparse: bool) -> Array:
+    """The roots are a frame's first nodes: the carrier, the candidates and the closest pressers.
+
+    In a sparse graph without positions, only the carrier is one.
+    """
     opponents = (graphs.spots["kind"] == OPPONENT).sum(1)
-    return np.minimum(1 + graphs.notes["teammates"] + np.minimum(opponents, PRESSERS), MAX_ROOTS)
+    roots = np.minimum(1 + graphs.notes["teammates"] + np.minimum(opponents, PRESSERS), MAX_ROOTS)
+    return np.where(sparse & (graphs.notes["framed"] == 0), 1, roots)
 
 
 @compiled

@@ -10,13 +10,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from pitchmamba.data import spadl
+from pitchmamba.models.chances import PENALTY
 from pitchmamba.models.heads import Following, Opening, Options, Placed, Placement
 from pitchmamba.models.inputs import CANDIDATE
+from pitchmamba.models.network import Seen
 from pitchmamba.pipeline.features.batch import Batch, to_device
 from pitchmamba.pipeline.features.heads import CLASS, YES_NO
+from pitchmamba.pipeline.features.records import Array, Graphs
 from pitchmamba.pipeline.inference.places import Places
 from pitchmamba.pipeline.run.calibration import Calibration
 from pitchmamba.pipeline.run.hardware import keep_freed_memory
@@ -93,11 +98,12 @@ class FirstAnswer:
 
     run: Run
     opening: Opening
+    seen: Seen
     calibration: Calibration
 
     @classmethod
-    def of(cls, run: Run, opening: Opening) -> "FirstAnswer":
-        return cls(run, opening, run.calibration)
+    def of(cls, run: Run, opening: Opening, seen: Seen) -> "FirstAnswer":
+        return cls(run, opening, seen, run.calibration)
 
     @property
     def targets(self) -> dict[str, Tensor]:
@@ -178,12 +184,14 @@ class SecondAnswer:
 
     run: Run
     following: Following
+    #: Of the actions that have ended.
+    graphs: Graphs
     calibration: Calibration
     negligible: float = FINE
 
     @classmethod
-    def of(cls, run: Run, following: Following) -> "SecondAnswer":
-        return cls(run, following, run.calibration)
+    def of(cls, run: Run, following: Following, graphs: Graphs) -> "SecondAnswer":
+        return cls(run, following, graphs, run.calibration)
 
     @property
     def targets(self) -> dict[str, Tensor]:
@@ -233,7 +241,50 @@ class SecondAnswer:
 
     @cached_property
     def value(self) -> Tensor:
-        return self.calibration.apply("value_after", self.following.value).sigmoid()
+        """(F, 2). A goal that has happened is worth exactly 1, and an unknown result either way."""
+        if (landing := self.following.landing) is None:
+            return self.calibration.apply("value_after", self.following.value).sigmoid()
+        outcomes, device = self.graphs.endings, landing.completes.device
+        success, own_goal = (
+            torch.as_tensor(outcomes["result"][:, [r]], device=device)
+            for r in (spadl.SUCCESS, spadl.OWNGOAL)
+        )
+        unknown = torch.as_tensor(outcomes["result_unknown"][:, None].copy(), device=device)
+        value = torch.lerp(*self.values_either_way, success + unknown * self.xpass[:, None])
+        goal = success * torch.as_tensor(self._is("shots")[:, None], device=device)
+        return torch.cat([goal, own_goal], 1) + value * (1 - goal - own_goal)
+
+    @cached_property
+    def values_either_way(self) -> tuple[Tensor, Tensor]:
+        """Had the action failed with this end, and had it succeeded."""
+        landing = self.following.landing
+        lost, complete = (
+            self.calibration.apply("value_after", v) for v in (landing.if_lost, landing.if_complete)
+        )
+        return lost.sigmoid(), complete.sigmoid()
+
+    @cached_property
+    def xpass(self) -> Tensor:
+        """(F), as if every action were a pass."""
+        return self.calibration.apply("xpass", self.following.landing.completes).sigmoid()[:, 0]
+
+    @cached_property
+    def given_the_choice(self) -> dict[str, Array]:
+        """``xg`` and ``xpass``, which are NaN for other actions, and in a run without their heads."""
+        if self.following.landing is None:
+            return dict.fromkeys(
+                ("xg", "xpass"), np.full(len(self.graphs.notes), np.nan, np.float32)
+            )
+        logits = self.following.shot.completes
+        xg = self.calibration.apply("xg", logits).where(logits != PENALTY, PENALTY).sigmoid()[:, 0]
+        return {
+            "xg": np.where(self._is("shots"), xg.cpu().numpy(), np.float32("nan")),
+            "xpass": np.where(self._is("passes"), self.xpass.cpu().numpy(), np.float32("nan")),
+        }
+
+    def _is(self, group: str) -> Array:
+        actions = self.run.featuriser.actions
+        return actions.among(getattr(actions, group), self.graphs.endings["type"].argmax(1))
 
     @cached_property
     def rough(self) -> "SecondAnswer":
@@ -251,5 +302,5 @@ class SecondAnswer:
 @torch.no_grad()
 def answers(run: Run, batch: Batch) -> tuple[FirstAnswer, SecondAnswer]:
     keep_freed_memory()
-    opening, following = run.network(*to_device(batch[:2], run.device))
-    return FirstAnswer.of(run, opening), SecondAnswer.of(run, following)
+    opening, following, seen = run.network(*to_device(batch[:2], run.device))
+    return FirstAnswer.of(run, opening, seen), SecondAnswer.of(run, following, batch.graphs)

@@ -59,7 +59,7 @@ def ending_columns(answer: SecondAnswer, graphs: Graphs) -> Columns:
     columns["next_start_x"], columns["next_start_y"] = answer.rough.start.point().T
     columns["next_gap_s"] = gap_quantile(array(answer.rough.gap), 0.5).astype(np.float32)
     columns["p_score_after"], columns["p_concede_after"] = array(answer.value).T
-    return columns | _target_columns(answer)
+    return columns | answer.given_the_choice | _target_columns(answer)
 
 
 def _target_columns(answer: FirstAnswer | SecondAnswer) -> Columns:

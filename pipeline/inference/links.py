@@ -7,10 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pitchmamba.models.network import Network
+from pitchmamba.models.heads import Opening
+from pitchmamba.models.inputs import Choices
+from pitchmamba.models.network import Network, Seen
 from pitchmamba.pipeline.features.batch import Batch
 from pitchmamba.pipeline.features.heads import CLASS, NUMBER, PLACE, Head
 from pitchmamba.pipeline.features.records import LENGTH, NOBODY, WIDTH
+from pitchmamba.pipeline.inference.aims import meant_for
 
 
 class Link(NamedTuple):
@@ -38,7 +41,9 @@ class Link(NamedTuple):
 
 
 def links(network: Network, heads: Sequence[Head], batch: Batch) -> dict[str, Link]:
-    told, true = network.told(batch.frames, batch.endings, batch.choices), batch.choices
+    opening, following, seen = network(batch.frames, batch.endings)
+    true = batch.choices | (_with_aims(opening, seen, batch.choices) if network.chances else {})
+    told = network.told(opening, following, seen, true)
 
     def truth(head: Head) -> Tensor:
         label = true[head.label]
@@ -50,3 +55,11 @@ def links(network: Network, heads: Sequence[Head], batch: Batch) -> dict[str, Li
         return label
 
     return {head.name: Link(head, told[head.name], truth(head)) for head in heads}
+
+
+def _with_aims(opening: Opening, seen: Seen, true: Choices) -> Choices:
+    """A failed pass that names no target is given a sample of whom it was meant for."""
+    draw = (seen.nodes.place[:, 0].sum(1) * 37 + true["end"].nan_to_num().sum(1) * 61).frac()
+    meant = meant_for(opening, seen.nodes, true["end"], draw)
+    option = true["option"].where((true["unaimed"] == 0) | (meant == NOBODY), meant + 1)
+    return {"option": option, "aim": (option - 1).clamp(min=NOBODY)}

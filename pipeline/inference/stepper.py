@@ -19,6 +19,7 @@ from pitchmamba.pipeline.features.records import (
     Graphs,
     Messages,
     State,
+    clone,
     copied,
     joined,
     taken,
@@ -78,18 +79,22 @@ class Stepper:
         self.graphs, seen, steps, gap_s = self._see(feed, ends=False)
         state = self.remember(seen.token[:, None], steps[:, None], gap_s[:, None])[:, 0]
         self._thought = state, seen
-        return FirstAnswer.of(self.run, self.run.network.opening(state, seen))
+        return FirstAnswer.of(self.run, self.run.network.opening(state, seen), seen)
 
     def end(self, feed: Messages) -> SecondAnswer:
         """The actions under way end with the outcomes in ``feed``."""
         assert self._thought is not None, "No action has begun."
         featuriser, graphs = self.run.featuriser, self.graphs
         self.graphs = graphs._replace(
-            endings=np.zeros_like(graphs.endings), notes=graphs.notes.copy()
+            endings=np.zeros_like(graphs.endings),
+            taken=clone(graphs.taken),
+            notes=graphs.notes.copy(),
         )
         featuriser.fold(self.state, feed, self.graphs, begins=False)
         endings = to_device(featuriser.endings(self.graphs), self.run.device)
-        return SecondAnswer.of(self.run, self.run.network.following(*self._thought, endings))
+        return SecondAnswer.of(
+            self.run, self.run.network.following(*self._thought, endings), self.graphs
+        )
 
     def advance(self, feed: Messages, known: tuple[Tensor, ...] | None = None) -> Tensor:
         """Take a single lane through whole actions in one pass. Returns its state at each.
@@ -120,7 +125,7 @@ class Stepper:
         frames = to_device(featuriser.frames(shown, contexts), self.run.device)
         seen: tuple[Seen, Tensor, Tensor] = network.see(frames), frames.steps, frames.gap_s
         seen = mapped(lambda part: part[-size:], seen) if back else seen
-        return graphs, *seen
+        return graphs, seen[0], seen[1], seen[2]
 
     def _after_trail(self, graphs: Graphs, rows: Array, custom: Array, back: int) -> Any:
         """These graphs after those of the actions before, which the encoder also reads."""

@@ -100,7 +100,7 @@ def match_table(
     columns["candidates"] = _lists(pl.DataFrame(flat).to_struct(), exists.sum(1))
     columns["has_positions"] = (
         np.isin(np.arange(actions.height), match.positions["action_id"].to_numpy())
-        & run.config.graph.positions
+        & run.featuriser.reads_positions
     )
     for kind in ("end", "pass_end") if level is not None else ():
         grid = getattr(first, kind).grid().reshape(actions.height, -1)
@@ -110,6 +110,7 @@ def match_table(
         )
 
     columns |= ending_columns(second, graphs)
+    columns |= {name: pl.Series(columns[name], nan_to_null=True) for name in ("xg", "xpass")}
     columns["next_player_id"] = named(columns["next_player_id"])
     columns["type_name"] = words(match.action_set.types, actions["type_id"])
     columns["result_name"] = words(spadl.RESULTS, actions["result_id"])

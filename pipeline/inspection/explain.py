@@ -173,7 +173,7 @@ def miss_causes(reading: Reading) -> Array:
     """
     batch, network, seen = reading.batch, reading.run.network, reading.seen
     alone = network.remember(seen, reading.frames._replace(steps=reading.frames.steps * 0))
-    forgetful = FirstAnswer.of(reading.run, network.opening(alone, seen))
+    forgetful = FirstAnswer.of(reading.run, network.opening(alone, seen), seen)
     receiver = truths(batch)["receiver"]
     passed = batch.labels["open_pass"] & (batch.labels["fate"] == CANDIDATE)
     ranked, unaided = (

@@ -36,8 +36,10 @@ class Reading:
         network, endings = self.run.network, to_device(self.batch.endings, self.run.device)
         state = network.remember(self.seen, self.frames)
         return (
-            FirstAnswer.of(self.run, network.opening(state, self.seen)),
-            SecondAnswer.of(self.run, network.following(state, self.seen, endings)),
+            FirstAnswer.of(self.run, network.opening(state, self.seen), self.seen),
+            SecondAnswer.of(
+                self.run, network.following(state, self.seen, endings), self.batch.graphs
+            ),
         )
 
     def cue(self, action: int) -> Messages:

@@ -69,7 +69,7 @@ class Course:
         self._enrol()
         (begun, cue), self._under_way = self._under_way, None
         mark = begun._replace(count=begun.count + 1)
-        answer = mark.stepper.end(cue._replace(outcomes=self._outcome(mark)))
+        answer = mark.stepper.end(self._with_outcome(cue, mark))
         self._keep(mark)
         return answer, mark.stepper
 
@@ -94,7 +94,7 @@ class Course:
                     after = (key[0], key[1], key[2] + 1)
                     self._drop(
                         after if changed <= {"settled"} else key,
-                        after if changed <= {"settled", "outcome"} else key,
+                        after if changed <= {"settled", "outcome", "shot_frame"} else key,
                     )
 
     def _drop(self, ended: Key | None, begun: Key | None = None) -> None:
@@ -126,7 +126,7 @@ class Course:
         previous, mark, cues = mark.key, mark.forked(missing[0], len(missing)), []
         for each in reversed(missing):
             step = mark._replace(key=each)
-            cues.append(self._cue(previous, step)._replace(outcomes=self._outcome(step)))
+            cues.append(self._with_outcome(self._cue(previous, step), step))
             previous = each
         mark.stepper.advance(messages.together(cues))
         self._keep(mark)
@@ -144,7 +144,9 @@ class Course:
         self._header, self._rows = header, {player[:2]: row for row, player in enumerate(players)}
         space = self._id_space
         state = self.run.featuriser.kickoff(
-            space, [(teams.index(team), *rest) for team, *rest in players]
+            self._header["provider"] or "",
+            space,
+            [(teams.index(team), *rest) for team, *rest in players],
         )
         identities = np.array(
             [self.run.vocabulary.team(space, team) for team in [*teams, "", ""][:2]]
@@ -180,7 +182,7 @@ class Course:
             for side, leaves, enters in mark.line_ups.begin(stated, [(team, player)])
         ]
         seen, view = messages.NO_SIGHTINGS, messages.NO_VIEW
-        if "frame" in action and self.run.config.graph.positions:
+        if "frame" in action and self.run.featuriser.reads_positions:
             seen, view = frames.sightings(action, rows)
         row = self.log.position(mark.key)
         return Messages(
@@ -190,20 +192,27 @@ class Course:
             np.array(changes, CHANGE),
             *messages.ragged([seen]),
             *messages.ragged([view]),
+            *messages.ragged([messages.NO_SIGHTINGS]),
             np.array([row]),
             self._own_features(action["features"], row),
         )
 
-    def _outcome(self, mark: _Mark) -> Array:
+    def _with_outcome(self, cue: Messages, mark: _Mark) -> Messages:
         action = self.log.action(mark.key[2])
         outcome, team = action["outcome"], action["opening"]["team_id"]
         kind, result, end = _numbers(outcome)
         mark.line_ups.end(team, action["opening"]["player_id"], kind[0])
         bodypart = spadl.BODYPARTS.index(outcome["bodypart_name"])
         recipient = self._rows.get((team, outcome["recipient_id"]), NOBODY)
-        return messages.outcomes_of(
+        outcomes = messages.outcomes_of(
             self.run.featuriser.actions, kind, bodypart, result, end, recipient
         )
+        if not ("shot_frame" in action and self.run.featuriser.reads_positions):
+            return cue._replace(outcomes=outcomes)
+        seen, offsets = messages.ragged(
+            [frames.as_records(action["shot_frame"], action["opening"], self._rows)]
+        )
+        return cue._replace(outcomes=outcomes, shot_sightings=seen, shot_offsets=offsets)
 
     def _settled(self, last: dict[str, Any], team: str, start: Array) -> Array:
         """The last action's final result and end: as corrected, as sent, or as this action shows them."""

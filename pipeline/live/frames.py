@@ -29,18 +29,22 @@ Frame = dict[str, Any]
 _WAITING = 16
 
 
-def parsed(message: Message, team_of: Callable[[Message], str]) -> Frame:
-    seen = [
+def people(message: Message, key: str, team_of: Callable[[Message], str]) -> list[list[Any]]:
+    return [
         [
             None if thing.get("team_id") is None else team_of(thing),
             fields.identifier(thing, "player_id", None),
             bool(thing.get("actor")),
             bool(thing.get("keeper")),
             *fields.place(thing, "x", "y", MARGIN_M),
-            *(fields.number(thing, key, -1e5, 1e5, None) for key in ("vx", "vy", "run_m")),
+            *(fields.number(thing, name, -1e5, 1e5, None) for name in ("vx", "vy", "run_m")),
         ]
-        for thing in fields.objects(message, "positions", MAX_PLAYERS)
+        for thing in fields.objects(message, key, MAX_PLAYERS)
     ]
+
+
+def parsed(message: Message, team_of: Callable[[Message], str]) -> Frame:
+    seen = people(message, "positions", team_of)
     view = [
         fields.place(corner, "x", "y", 1e3)
         for corner in fields.objects(message, "visible_area", 100)
@@ -80,20 +84,26 @@ def _serves(frame: Frame, action: Mapping[str, Any]) -> bool:
     return period == opening["period_id"] and -1e-6 <= opening["time_seconds"] - seconds <= STALE_S
 
 
-def sightings(
-    action: Mapping[str, Any], rows: Mapping[tuple[Any, Any], int]
-) -> tuple[Array, Array]:
-    """An action's frame and its view, as the acting team sees them. ``rows`` finds the players."""
-    frame, opening = action["frame"], action["opening"]
+def as_records(
+    seen: list[list[Any]], opening: Mapping[str, Any], rows: Mapping[tuple[Any, Any], int]
+) -> Array:
     listed = []
-    for team, player, acts, keeper, *values in frame["seen"] if _serves(frame, action) else ():
+    for team, player, acts, keeper, *values in seen:
         kind = BALL if team is None else TEAMMATE if team == opening["team_id"] else OPPONENT
         if kind == TEAMMATE and (acts or player == opening["player_id"] is not None):
             kind = ACTOR
         numbers = (math.nan if value is None else value for value in values)
         listed.append((*numbers, kind, rows.get((team, player), NOBODY), keeper))
-    seen: Array = np.array(listed, SIGHTING)
-    view = np.array(frame["view"] if listed else (), np.float32).reshape(-1, 2)
+    return np.array(listed, SIGHTING)
+
+
+def sightings(
+    action: Mapping[str, Any], rows: Mapping[tuple[Any, Any], int]
+) -> tuple[Array, Array]:
+    """An action's frame and its view, as the acting team sees them. ``rows`` finds the players."""
+    frame, opening = action["frame"], action["opening"]
+    seen = as_records(frame["seen"] if _serves(frame, action) else [], opening, rows)
+    view = np.array(frame["view"] if len(seen) else (), np.float32).reshape(-1, 2)
     if frame["team_id"] != opening["team_id"]:
         seen["x"], seen["y"] = LENGTH - seen["x"], WIDTH - seen["y"]
         seen["vx"], seen["vy"] = -seen["vx"], -seen["vy"]

@@ -110,7 +110,10 @@ class Intake:
                 f"action_id: the end of {action_id} is repeated. To change it, send a correct message."
             )
         outcome = self._outcome(action, dict(message) | action.get("retyped", {}))
-        self.updates[f"action {action_id}"] = action | {"outcome": outcome}
+        seen = frames.people(message, "freeze_frame", self._team)
+        self.updates[f"action {action_id}"] = (
+            action | {"outcome": outcome} | ({"shot_frame": seen} if seen else {})
+        )
 
     def _correct(self, message: Message) -> None:
         """The fields that it gives replace those that the action had."""

@@ -1,5 +1,6 @@
 """The live predictor: the batch's own feature code and network, one message at a time."""
 
+import math
 import os
 from collections.abc import Mapping
 from contextlib import closing
@@ -104,6 +105,7 @@ class Live:
             name: values[0].item()
             for name, values in ending_columns(second, stepper.graphs).items()
         }
+        answer |= {name: None for name in ("xg", "xpass") if math.isnan(answer[name])}
         return answer | {"next_player_id": course.player_id(answer["next_player_id"])}
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -37,10 +37,27 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
         "match", provider=info.id_space, home_team_id=home, away_team_id=away, players=players
     )
 
-    changes, frames, views = (
+    changes, frames, views, shot_frames = (
         table.rows_by_key("action_id", named=True)
-        for table in (match.changes, match.positions, match.views)
+        for table in (match.changes, match.positions, match.views, match.shot_frames)
     )
+
+    def people(seen: list[dict[str, Any]], team: Any) -> list[dict[str, Any]]:
+        sides = {"opponent": away if team == home else home, "ball": None}
+        return [
+            {
+                "team_id": sides.get(each["kind"], team),
+                "player_id": typed("player_id", each["player_id"]),
+                "actor": each["kind"] == "actor",
+            }
+            | {
+                key: each[key]
+                for key in ("keeper", "x", "y", "vx", "vy", "run_m")
+                if each[key] is not None
+            }
+            for each in seen
+        ]
+
     extra = event_features(match, features).tolist()
     previous: dict[str, Any] = {}
     for number, action in enumerate(match.actions.iter_rows(named=True)):
@@ -54,31 +71,12 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
                 "change", action_id=ids[number], team_id=teams[change["team_id"]], **names
             )
         if number in frames:
-            sides = {
-                "actor": team,
-                "teammate": team,
-                "opponent": away if team == home else home,
-                "ball": None,
-            }
-            positions = [
-                {
-                    "team_id": sides[seen["kind"]],
-                    "player_id": typed("player_id", seen["player_id"]),
-                    "actor": seen["kind"] == "actor",
-                }
-                | {
-                    key: seen[key]
-                    for key in ("keeper", "x", "y", "vx", "vy", "run_m")
-                    if seen[key] is not None
-                }
-                for seen in frames[number]
-            ]
             yield message(
                 "frame",
                 action_id=ids[number],
                 **clock,
                 team_id=team,
-                positions=positions,
+                positions=people(frames[number], team),
                 visible_area=views.get(number, []),
             )
         opening = {
@@ -103,6 +101,9 @@ def replay(match: Match, features: Sequence[str] = ()) -> Iterator[dict[str, Any
             bodypart_name=spadl.BODYPARTS[action["bodypart_id"]],
             recipient_id=typed("player_id", action["recipient_id"]),
             **known,
+            **(
+                {"freeze_frame": people(shot_frames[number], team)} if number in shot_frames else {}
+            ),
         )
         previous = {"action_id": ids[number], **final} if final != known else {}
     yield message("close")

@@ -83,6 +83,7 @@ def bench(
         settings += [
             f"graph.features=[{','.join(FEATURES[protocol])}]",
             "trainer.periods_per_batch=3",
+            "model.chances=false",
             *_SETTINGS[protocol],
         ]
         if protocol == "lem":

@@ -13,7 +13,7 @@ import msgspec
 from pitchmamba.data import PitchMambaError
 from pitchmamba.models.config import ModelConfig
 from pitchmamba.pipeline.features.featuriser import GraphConfig
-from pitchmamba.pipeline.features.heads import CHAIN
+from pitchmamba.pipeline.features.heads import CHAIN, CHANCES
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -48,6 +48,8 @@ class TrainerConfig:
     blind: float
     no_line_up: float
     no_roles: float
+    rewritten: float
+    invented_frames: float
     memory: int | None
     accelerator: str
     devices: int
@@ -96,9 +98,12 @@ _ONE_OF = {
     "trainer.accelerator": DEVICES,
     "trainer.precision": ("auto", "32-true", "bf16-mixed"),
 }
-_SHARES = r"model\.dropout|split\.(train|validation)|trainer\.(mirror|strangers|blind|no_line_up|no_roles)"
+_SHARES = (
+    r"model\.dropout|split\.(train|validation)"
+    r"|trainer\.(mirror|strangers|blind|no_line_up|no_roles|rewritten|invented_frames)"
+)
 _MAY_BE_ZERO = (
-    r"seed|model\.frame\.(m|s|lags|node_layers|node_hidden|return_steps)|graph\.min_actions"
+    r"seed|model\.frame\.(m|s|lags|pair_layers|node_layers|node_hidden|return_steps)|graph\.min_actions"
     r"|trainer\.(.*_decay|averaging_epochs|jitter_m|loss\..*)"
 )
 
@@ -120,7 +125,7 @@ def compose(overrides: Sequence[str] = (), base: Config | None = None) -> Config
         if key.startswith(("model.", "graph.")) and key != "model.dropout"
     ]
     known = [*flatten(resolve([])), "model", "experiment"] if overrides else []
-    known += [f"trainer.loss.{head.name}" for head in CHAIN]
+    known += [f"trainer.loss.{head.name}" for head in CHAIN + CHANCES]
     for key in (override.partition("=")[0].lstrip("+") for override in overrides):
         if key not in known and not key.startswith("trainer.loss.target_"):
             near = difflib.get_close_matches(key, known, 3, 0.5)

@@ -52,16 +52,26 @@ _ADDED_IN_2 = _columns("""
     run_speed run_seconds own_run_x own_run_y runs_along*3 runs_across*3 momentum*3""")
 _EDGE = _columns("distance cos sin same_team lane_openness marking dvx dvy passes_out passes_in")
 #: The settings that formats 1 and 2 lacked, with the values that they stood for.
-_LATER_SETTINGS: dict[str, Any] = {"model.targets": [], "trainer.no_roles": 0.0}
+_LATER_SETTINGS: dict[str, Any] = {
+    "model.targets": [],
+    "model.chances": False,
+    "graph.sparse": False,
+    "graph.without": [],
+    "model.frame.pair_layers": 0,
+    "graph.habits": False,
+    "trainer.no_roles": 0.0,
+    "trainer.rewritten": 0.0,
+    "trainer.invented_frames": 0.0,
+}
 
 
-def declared(version: int, features: Sequence[str]) -> Declared | None:
+def declared(version: int, features: Sequence[str], positions: bool = True) -> Declared | None:
     """What a run of this format read, where it does not say."""
     if version >= _FIRST_NAMED:
         return None
     nodes = _NODE_1 + _ADDED_IN_2 * (version == 2)
     ours = {"event": _EVENT, "node": nodes, "edge": _EDGE, "outcome": _OUTCOME}
-    return Declared(SPADL, ours, {"event": tuple(features)})
+    return Declared(SPADL, ours, {"event": tuple(features)}, positions=positions)
 
 
 def defaults(version: int) -> list[str]:
@@ -74,9 +84,11 @@ def defaults(version: int) -> list[str]:
 
 def description(document: dict[str, Any]) -> dict[str, Any]:
     """``run.json``, as today's format has it."""
-    if (
-        older := declared(document["format_version"], document["config"]["graph"]["features"])
-    ) is None:
+    features, positions = (
+        document["config"]["graph"]["features"],
+        document["record"].get("positions", True),
+    )
+    if (older := declared(document["format_version"], features, positions)) is None:
         return document
     for key, value in _LATER_SETTINGS.items():
         *groups, name = key.split(".")

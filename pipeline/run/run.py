@@ -70,10 +70,10 @@ class Run:
         declared: Declared | None = None,
         version: int = FORMAT_VERSION,
     ) -> "Run":
-        declared = declared or Declared.today(config.graph.features, config.model.targets)
+        declared = declared or Declared.today(config.graph, config.model)
         featuriser = Featuriser(
             config.graph,
-            config.model.frame,
+            config.model,
             vocabulary or Vocabulary(),
             declared,
             migrations.as_trained(version),

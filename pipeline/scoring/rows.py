@@ -20,7 +20,7 @@ def truths(batch: Batch) -> dict[str, Array]:
     """For each task a class, which is −1 in rows that it does not score, or a place, or NaN."""
     labels, chosen, notes = batch.labels, batch.choices, batch.graphs.notes
     open_pass, candidate = labels["open_pass"], chosen["pick"].numpy()
-    missed = (labels["fate"] == CANDIDATE) & (notes["anonymous"] == 0)
+    missed = (labels["fate"] == CANDIDATE) & (notes["anonymous"] != 1)
     receiver = np.select([candidate >= 0, missed], [candidate, NO_CANDIDATE], NOBODY)
     return {
         "type": labels["type"],
@@ -32,6 +32,11 @@ def truths(batch: Batch) -> dict[str, Array]:
         "next_start": labels["next_start"],
         "next_gap": labels["next_gap_s"],
         "score": labels["value"][:, 0].astype(int),
+        "xg": chosen["xg"][:, 0].numpy(),
+        "xpass": np.where(
+            open_pass & np.isfinite(labels["end"][:, 0]), chosen["xpass"][:, 0].numpy(), np.nan
+        ),
+        "pass_value": np.where(open_pass & labels["completed"], labels["value"][:, 0], np.nan),
         "concede": labels["value"][:, 1].astype(int),
         **{
             name: _own(values.numpy())

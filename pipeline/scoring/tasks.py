@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pitchmamba.pipeline.features.heads import CLASS, NUMBER, PLACE, YES_NO
 from pitchmamba.pipeline.features.records import Array
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
@@ -36,6 +38,11 @@ TASKS = {
     "end": Task("End of any action", PLACE, "pred_end_x pred_end_y"),
     "next_start": Task("Next action's start", PLACE, "next_start_x next_start_y"),
     "next_gap": Task("Time to the next action", GAP),
+    "xg": Task("xG: a shot's chance of a goal", YES_NO, "xg"),
+    "xpass": Task("xPass: a pass or cross's chance of completion", YES_NO, "xpass"),
+    "pass_value": Task(
+        "Scoring within ten actions, once a pass is completed", YES_NO, "p_score_after"
+    ),
     "score": Task("Scoring within ten actions", YES_NO, "p_score"),
     "concede": Task("Conceding within ten actions", YES_NO, "p_concede"),
 }
@@ -65,6 +72,12 @@ def class_forecast(first: FirstAnswer, second: SecondAnswer) -> Forecast:
         "next_type": array(second.type),
         "score": either(score),
         "concede": either(concede),
+        "pass_value": either(array(second.value[:, 0])),
+        **{
+            n: either(np.nan_to_num(v))
+            for n, v in second.given_the_choice.items()
+            if first.run.config.model.chances
+        },
         **{
             n: either(array(v[:, 0])) if tasks[n].kind == YES_NO else array(v)
             for n, v in own.items()

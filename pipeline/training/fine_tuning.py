@@ -12,6 +12,13 @@ def sees_positions(config: Config, matches: Dataset) -> bool:
     return config.graph.positions and any(info.frames for info in matches.infos)
 
 
+def sees_names(matches: Dataset) -> bool:
+    """Whether any provider's frames say who the other players are."""
+    framed = {entry.info.provider: entry for entry in matches.entries if entry.info.frames}
+    others = (m.positions.filter(kind="teammate") for m in matches.subset(framed.values()))
+    return any(seen["player_id"].count() for seen in others)
+
+
 def shared_rate(config: Config, start: Run | None, matches: Dataset) -> float:
     """The learning rate of all weights but the embeddings.
 

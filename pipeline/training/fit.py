@@ -21,7 +21,9 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 
 from pitchmamba.data import PitchMambaError
+from pitchmamba.models.layers import Dropout
 from pitchmamba.models.network import Network
+from pitchmamba.models.pyg import PyGEncoder
 from pitchmamba.pipeline.features.batch import to_device
 from pitchmamba.pipeline.inference.links import links
 from pitchmamba.pipeline.run import migrations
@@ -31,6 +33,8 @@ from pitchmamba.pipeline.run.migrations import FORMAT_VERSION
 from pitchmamba.pipeline.run.run import Run
 from pitchmamba.pipeline.training.loader import Periods, Step
 from pitchmamba.pipeline.training.optimiser import make_optimiser, schedule
+from pitchmamba.pipeline.training.shards import WithGradients, side_by_side
+from pitchmamba.pipeline.training.teaching import taught
 
 log = logging.getLogger(__name__)
 Epoch = dict[str, float]
@@ -56,18 +60,25 @@ class Learner(L.LightningModule):
         self.run, self.network, self.config, self.on_epoch = run, run.network, run.config, on_epoch
         self.periods, self.held_out = train, validation
         self.epochs = epochs_for(run.config.trainer, int(train.lengths.sum()))
-        self.average = copy.deepcopy(run.network).requires_grad_(False)
+        self.average = copy.deepcopy(run.network).eval().requires_grad_(False)
+        self.half_precision = pick_precision(run.config.trainer) == "bf16-mixed"
+        # A user's own encoder may keep statistics, or draw from torch's one generator.
+        alone = (
+            isinstance(run.network.encoder, PyGEncoder)
+            or pick_device(run.config.trainer.accelerator).type != "cpu"
+        )
+        self.workers = 1 if alone else min(torch.get_num_threads(), train.per_batch)
+        self.map: Any = None
         self.history: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
         self.sums: defaultdict[str, float] = defaultdict(float)
 
     def configure_optimizers(self) -> Any:
-        settings, half = self.config.trainer, self.trainer.precision == "bf16-mixed"
+        settings = self.config.trainer
         rate = self.run.record.get("learning_rate", settings.learning_rate)
-        optimiser = make_optimiser(self.network, settings, rate, half)
-        steps = self.epochs * len(self.periods)
-        rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: schedule(step, steps))
-        return [optimiser], [{"scheduler": rates, "interval": "step"}]
+        optimiser = make_optimiser(self.network, settings, rate, self.half_precision)
+        self.rates = [group["lr"] for group in optimiser.param_groups]
+        return optimiser
 
     def train_dataloader(self) -> Periods:
         """Called for each epoch. All its randomness is seeded here, so resuming changes nothing."""
@@ -76,25 +87,34 @@ class Learner(L.LightningModule):
             periods.rank, periods.world = self.global_rank, self.trainer.world_size
         return self.periods
 
-    def transfer_batch_to_device(
-        self, batch: Step, device: torch.device, dataloader_idx: int
-    ) -> Step:
-        return to_device(batch, device)
-
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)) % 2**32)
         self.sums.clear()
         self.started = time.perf_counter()
 
     def training_step(self, step: Step, number: int) -> Tensor:
-        temporal = self.network.temporal
+        done, steps = (
+            self.current_epoch * len(self.periods) + number,
+            self.epochs * len(self.periods),
+        )
+        for group, rate in zip(self.trainer.optimizers[0].param_groups, self.rates, strict=True):
+            group["lr"] = rate * schedule(done, steps)
+        temporal, weights = self.network.temporal, [*self.network.parameters()]
+
+        def learn(members: list[int]) -> tuple[Tensor, tuple[Tensor, ...]]:
+            seed = hash((self.config.seed, self.current_epoch, members[0])) % 2**32
+            Dropout.generator.set(torch.Generator(self.device).manual_seed(seed))
+            loss = self._losses(self.network, self.periods, members)["loss"] * step.scale
+            Dropout.generator.set(None)
+            return loss.detach(), torch.autograd.grad(loss, weights, allow_unused=True)
+
         temporal.memory = self.config.trainer.memory or temporal.config.memory
-        loss = self._losses(self.network, step)["loss"] * step.scale
+        losses, gradients = zip(*self.map(learn, self._shards(step)), strict=True)
         temporal.memory = temporal.config.memory
-        if not loss.isfinite():
+        if not (loss := torch.stack(losses).sum()).isfinite():
             raise PitchMambaError("trainer.learning_rate: training diverged. Try a lower rate.")
         self.sums["train_loss"] += loss.item() / len(self.periods) / self.trainer.world_size
-        return loss
+        return WithGradients.apply(loss, gradients, *weights)
 
     @torch.no_grad()
     def on_train_batch_end(self, *_: Any) -> None:
@@ -104,9 +124,8 @@ class Learner(L.LightningModule):
         torch._foreach_lerp_([*self.average.parameters()], [*self.network.parameters()], rate)
 
     def validation_step(self, step: Step, number: int) -> None:
-        assert self.held_out is not None
-        for name, value in self._losses(self.average, step).items():
-            self.sums[f"val_{name}"] += value.item() / self.held_out.lengths.sum()
+        for name, value in self._validated(step).items():
+            self.sums[f"val_{name}"] += value
 
     def on_train_epoch_end(self) -> None:
         totals = self.trainer.strategy.reduce(
@@ -140,10 +159,22 @@ class Learner(L.LightningModule):
         self._check_patience()  # a run that had stopped early must not go on
 
     @torch.no_grad()
-    def mean_loss(self, periods: Periods) -> float:
-        """Of the weights as they stand."""
-        losses = (self._losses(self.average.eval(), step)["loss"].item() for step in periods)
-        return sum(losses) / periods.lengths.sum()
+    def mean_loss(self) -> float:
+        """On the validation matches, of the weights as they stand."""
+        return sum(self._validated(step)["loss"] for step in self.held_out or ())
+
+    def _validated(self, step: Step) -> dict[str, float]:
+        """The step's part of each head's mean."""
+        periods = self.held_out
+        assert periods is not None
+        parts = self.map(
+            lambda members: self._losses(self.average.eval(), periods, members), self._shards(step)
+        )
+        share = bool(step.scale) / periods.lengths.sum()
+        return {name: share * sum(part[name].item() for part in parts) for name in parts[0]}
+
+    def _shards(self, step: Step) -> list[list[int]]:
+        return [some for i in range(self.workers) if (some := step.members[i :: self.workers])]
 
     def _check_patience(self) -> int:
         """Stop if the best epoch is too long ago, and return how long. Without validation, the last is best."""
@@ -152,9 +183,18 @@ class Learner(L.LightningModule):
         self.trainer.should_stop = since >= self.config.trainer.patience
         return since
 
-    def _losses(self, network: Network, step: Step) -> dict[str, Tensor]:
-        heads, weight = self.run.featuriser.heads, self.config.trainer.weight
-        nll = {name: link.nll() for name, link in links(network, heads, step.batch).items()}
+    def _losses(self, network: Network, periods: Periods, members: list[int]) -> dict[str, Tensor]:
+        nll: defaultdict[str, Any] = defaultdict(int)
+        for batch in periods.batches(members, rounded=self.half_precision):
+            batch = to_device(batch, self.device)
+            told = links(network, self.run.featuriser.heads, batch)
+            for name, truth in (
+                taught(told, batch, network.sizes).items() if network.training else ()
+            ):
+                told[name] = told[name]._replace(truth=truth)
+            for name, link in told.items():
+                nll[name] += link.nll()
+        weight = self.config.trainer.weight
         return nll | {"loss": torch.stack([weight(name) * v for name, v in nll.items()]).sum()}
 
 
@@ -172,7 +212,6 @@ def fit(
         settings.devices * settings.num_nodes,
     )
     untouched = copy.deepcopy(network.state_dict())
-    to_beat = learner.mean_loss(validation) if config.init and validation else math.inf
     # Bars are for terminals and notebooks. A log file gets one line for each epoch.
     bars = settings.progress and (sys.stdout.isatty() or "ipykernel" in sys.modules)
     callbacks: list[L.Callback] = [TQDMProgressBar(refresh_rate=10)] if bars else []
@@ -186,7 +225,8 @@ def fit(
             )
         )
     keep_freed_memory()
-    with _quiet(), torch.random.fork_rng():
+    with _quiet(), torch.random.fork_rng(), side_by_side(learner.workers) as learner.map:
+        to_beat = learner.mean_loss() if config.init and validation else math.inf
         trainer = L.Trainer(
             accelerator=pick_device(settings.accelerator).type,
             devices=settings.devices,

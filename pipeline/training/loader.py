@@ -11,24 +11,27 @@ from pitchmamba.pipeline.features.batch import Batch, Prepared, Stretch
 from pitchmamba.pipeline.features.featuriser import Featuriser
 from pitchmamba.pipeline.run.config import TrainerConfig
 from pitchmamba.pipeline.training.augment import (
+    InventedProviders,
     as_strangers,
     blinded,
     jittered,
     without_line_up,
     without_roles,
 )
+from pitchmamba.pipeline.training.invented import with_invented_frames
 
 #: Prepared matches are kept up to this size. Any more are read from the cache each time.
 KEEP_BYTES = 512 * 2**20
 # oneDNN compiles each bfloat16 product anew for each shape, which costs more than the step itself.
-# So batches are dealt to be alike in size, and filled up to a multiple of this.
+# So there, batches are dealt to be alike in size, and filled up to a multiple of this.
 _ROUND_TO = 64
 _DEAL = 48
 
 
 class Step(NamedTuple):
-    batch: Batch
-    #: What turns this process's summed loss into its share of the whole batch's mean.
+    #: This process's periods, by their numbers.
+    members: list[int]
+    #: What turns its summed loss into its share of the whole batch's mean.
     scale: float
 
 
@@ -53,26 +56,43 @@ class Periods:
             (i, s.first, s.stop) for i in range(len(matches)) for s in self.prepared(i).periods()
         ]
         self.lengths = np.array([stop - first for _, first, stop in self.spans])
-        self.per_batch = per_batch or max(1, min(3, len(self.spans) // 40))
+        self._providers = None
+        if config and featuriser.declared.habits:
+            samples = [self.prepared(i) for i in range(0, len(matches), -(-len(matches) // 5))]
+            self._providers = InventedProviders(featuriser, samples, seed)
+        self._costs = self.lengths * [
+            1 + (matches.entries[i].info.frames > 0) for i, *_ in self.spans
+        ]
+        self.per_batch = per_batch or (
+            4 if len(self.spans) >= 200 else 2 if len(self.spans) >= 40 else 1
+        )
 
     def __len__(self) -> int:
         return -(-len(self.spans) // self.per_batch)
 
     def __iter__(self) -> Iterator[Step]:
         for members in self._deal(np.random.default_rng([self.seed, self.epoch])):
-            stretches = [self._stretch(member) for member in members[self.rank :: self.world]]
-            # A process with no share still takes its step, on filler alone.
-            model = stretches[0] if stretches else self._stretch(members[0])
-            missing = (
-                -sum(s.stop - s.first for s in stretches) % _ROUND_TO if stretches else _ROUND_TO
+            own, scale = (
+                members[self.rank :: self.world].tolist(),
+                self.world / self.lengths[members].sum(),
             )
+            # A process with no share still takes its step, on a period that counts for nothing.
+            yield Step(own, scale) if own else Step([int(members[0])], 0.0)
+
+    def batches(self, members: list[int], rounded: bool = False) -> Iterator[Batch]:
+        """Periods with positions cost far more than those without, and go apart from them."""
+        stretches = [self._stretch(member) for member in members]
+        for framed in (True, False):
+            alike = [s for s in stretches if bool(len(s.match.messages.sightings)) == framed]
+            missing = -sum(s.stop - s.first for s in alike) % _ROUND_TO * rounded
             while missing:
-                size = min(missing, model.stop - model.first)
-                stretches.append(
-                    Stretch(model.match, model.first, model.first + size, scored=False)
+                size = min(missing, alike[0].stop - alike[0].first)
+                alike.append(
+                    Stretch(alike[0].match, alike[0].first, alike[0].first + size, scored=False)
                 )
                 missing -= size
-            yield Step(self.featuriser.batch(stretches), self.world / self.lengths[members].sum())
+            if alike:
+                yield self.featuriser.batch(alike)
 
     def prepared(self, index: int) -> Prepared:
         if index in self._kept:
@@ -84,12 +104,15 @@ class Periods:
         return match
 
     def _deal(self, random: np.random.Generator) -> list[np.ndarray]:
-        """Shuffle, and then deal each run of periods by length, back and forth, into batches."""
-        order, batches = random.permutation(len(self.spans)), []
+        """Shuffle, and then deal each run of periods by cost, back and forth, into batches.
+
+        They are dealt in twos where that is possible, so that two threads get as much each.
+        """
+        order, batches, twos = random.permutation(len(self.spans)), [], 2 - self.per_batch % 2
         for start in range(0, len(order), _DEAL * self.per_batch):
             hand = order[start : start + _DEAL * self.per_batch]
-            hand, count = hand[np.argsort(self.lengths[hand])], -(-len(hand) // self.per_batch)
-            rounds, seat = np.divmod(np.arange(len(hand)), count)
+            hand, count = hand[np.argsort(self._costs[hand])], -(-len(hand) // self.per_batch)
+            rounds, seat = np.divmod(np.arange(len(hand)) // twos, count)
             seat = np.where(rounds % 2, count - 1 - seat, seat)
             batches += [hand[seat == number] for number in random.permutation(count)]
         return batches
@@ -98,15 +121,29 @@ class Periods:
         index, first, stop = self.spans[member]
         if self.config is None:
             return Stretch(self.prepared(index), first, stop)
-        random = np.random.default_rng([self.seed, self.epoch, member])
-        match = as_strangers(self.prepared(index), self.config.strangers, random)
-        match = jittered(match, self.config.jitter_m, random)
-        if random.random() < self.config.blind:
+        config, random = self.config, np.random.default_rng([self.seed, self.epoch, member])
+        match = jittered(
+            as_strangers(self.prepared(index), config.strangers, random), config.jitter_m, random
+        )
+        if random.random() < config.blind:
             match = blinded(match)
-        if random.random() < self.config.no_line_up:
+        if random.random() < config.no_line_up:
             match = without_line_up(match, self.featuriser)
-        elif self.config.no_roles and random.random() < self.config.no_roles:
+        elif config.no_roles and random.random() < config.no_roles:
             match = without_roles(match)
-        mirrored = random.random() < self.config.mirror and self._may_mirror
-        tables = random.integers(walks.TABLES, size=stop - first)
-        return Stretch(match, first, stop, mirrored, tables)
+        if self._providers:
+            period = match.messages.openings["period"][first]
+            match = self._providers.logging(match, config.rewritten, random)
+            first, stop = np.searchsorted(
+                match.messages.openings["period"], [period, period + 1]
+            ).tolist()
+        if (
+            config.invented_frames
+            and random.random() < config.invented_frames
+            and not len(match.messages.sightings)
+        ):
+            match = with_invented_frames(match, random)
+        mirrored = random.random() < config.mirror and self._may_mirror
+        return Stretch(
+            match, first, stop, mirrored, random.integers(walks.TABLES, size=stop - first)
+        )

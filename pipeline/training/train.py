@@ -33,7 +33,7 @@ from pitchmamba.pipeline.run.run import Run, load_run
 from pitchmamba.pipeline.run.split import TEST, TRAIN, VALIDATION, Member, Split, make_split
 from pitchmamba.pipeline.scoring.baselines import fit_baselines
 from pitchmamba.pipeline.training.calibrate import calibrate
-from pitchmamba.pipeline.training.fine_tuning import sees_positions, shared_rate
+from pitchmamba.pipeline.training.fine_tuning import sees_names, sees_positions, shared_rate
 from pitchmamba.pipeline.training.loader import Periods
 
 log = logging.getLogger(__name__)
@@ -130,8 +130,15 @@ def _untrained(
     config: Config, split: Split, matches: Dataset, start: Run | None, version: int
 ) -> Run:
     old, positions = start.vocabulary if start else Vocabulary(), sees_positions(config, matches)
-    own = config.graph.features, config.model.targets
-    declared = migrations.declared(version, own[0]) or Declared.today(*own, matches[0].action_set)
+    known = start.featuriser.declared if start else None
+    declared = migrations.declared(version, config.graph.features) or dataclasses.replace(
+        Declared.today(
+            config.graph, config.model, matches[0].action_set, known.habits if known else None
+        ),
+        positions=positions or bool(known and known.positions),
+        names_in_frames=sees_names(matches)
+        or (not positions and bool(known and known.names_in_frames)),
+    )
     run = Run.untrained(config, old | Vocabulary.fit(matches, config.graph.min_actions), declared)
     if start:
         inherit(run.network, start.network)

@@ -16,6 +16,7 @@ from pitchmamba.models.inputs import NO_SIDE, Frames, Sizes
 from pitchmamba.models.layers import FeedForward, Linear, Norm
 from pitchmamba.models.local import GatedGCN
 from pitchmamba.models.mamba import Spans
+from pitchmamba.models.pairs import Pairs
 from pitchmamba.models.pyg import edge_list
 from pitchmamba.pipeline.research.variants.attention import SetAttention
 from pitchmamba.pipeline.research.variants.crawl import WalkFeatures
@@ -23,14 +24,17 @@ from pitchmamba.pipeline.research.variants.orders import earlier_copies, fixed_o
 
 
 class Structured(Encoder):
-    """With ``return_steps``, nodes first learn how likely a walk is to come back to them."""
+    """Nodes first take in their pairs, and with ``return_steps`` how likely a walk is to come back."""
 
     def __init__(self, config: FrameConfig, sizes: Sizes):
         super().__init__()
         self.config, self.sizes = config, sizes
+        self.pairs = nn.ModuleList(Pairs(config.width, sizes) for _ in range(config.pair_layers))
         self.structure = Linear(config.return_steps, config.width) if config.return_steps else None
 
     def placed(self, x: Tensor, frames: Frames) -> Tensor:
+        for layer in self.pairs:
+            x = layer(x, frames)
         if self.structure is None:
             return x
         walk = F.one_hot(frames.neighbours.long(), x.shape[1]).float().mean(2)
@@ -122,10 +126,11 @@ class GraphMambaVariant(Structured):
 
     def forward(self, x: Tensor, frames: Frames) -> Tensor:
         x, messages, order = self._before_the_scan(x, frames)
+        lengths = (frames.nodes.side != NO_SIDE).sum(1)
         if order is None:
-            x = scan_nodes(x, frames, self.norms, self.mixers)
+            x = scan_nodes(x, lengths, self.norms, self.mixers)
         else:
-            x = scan_nodes(_take_rows(x, order), frames, self.norms, self.mixers)
+            x = scan_nodes(_take_rows(x, order), lengths, self.norms, self.mixers)
             x = _take_rows(x, order.argsort(dim=1))
         if self.mpnn:
             x = x + self.mpnn(messages)
