@@ -20,6 +20,8 @@ class Entry:
     #: Its place among the source's feeds.
     position: int
     stored: Path | Match
+    #: Which of several data sets it was given in.
+    data_set: int = 0
 
     def load(self) -> Match:
         match = cache.read_match(self.stored) if isinstance(self.stored, Path) else self.stored

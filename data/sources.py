@@ -1,7 +1,7 @@
 """From what a user names (a file, a folder, a public data set, a frame) to a ``Dataset``."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,8 @@ class Found:
     left_out: dict[str, str] = field(default_factory=dict)
     without_events: list[str] = field(default_factory=list)
     inputs: frozenset[Path] = frozenset()
+    #: The folders and files that were named.
+    places: list[Path] = field(default_factory=list)
 
 
 def load(data: Any, jobs: int = -1, provider: str | None = None) -> Dataset:
@@ -104,7 +106,9 @@ def _load(
     result = ingest(sources, jobs, go_on)
     named = all(isinstance(part, str | os.PathLike) for part in parts)
     dataset = Dataset(
-        tuple(result.entries),
+        tuple(
+            replace(e, data_set=_data_set(e.source, sources, found.places)) for e in result.entries
+        ),
         tuple(map(_name, parts)) if named else (),
         (*found.without_events, *result.skipped),
         found.left_out | result.copies,
@@ -112,6 +116,14 @@ def _load(
         provider,
     )
     return dataset, result.refusals
+
+
+def _data_set(source: Source, sources: list[Source], places: list[Path]) -> int:
+    """The number of the place that holds it. Each source in memory has a later number."""
+    if not source.files:
+        return len(places) + [*map(id, sources)].index(id(source))
+    within = source.files[0].path.is_relative_to
+    return next((number for number, place in enumerate(places) if within(place)), 0)
 
 
 def _parts(data: Any) -> list[Any]:
@@ -167,7 +179,8 @@ def find(data: Any) -> Found:
     sources += _with_tracking(shelf, _event_sources(shelf))
     _check_named(shelf, bool(sources))
     inputs = frozenset(item.path for item in shelf.used if isinstance(item, File))
-    return Found(sources, shelf.left_out(), shelf.without_events, inputs)
+    places = [path for path in given if isinstance(path, Path)]
+    return Found(sources, shelf.left_out(), shelf.without_events, inputs, places)
 
 
 def _event_sources(shelf: Shelf) -> list[Source]:

@@ -4,6 +4,7 @@ F frames, C candidates, O options, W the width of the state. A value is two logi
 team scores first within ten actions, and that it concedes first.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -14,8 +15,9 @@ from pitchmamba.models.config import ModelConfig
 from pitchmamba.models.inputs import Sizes
 from pitchmamba.models.layers import Linear, Reader
 
-#: The logit of a penalty's chance. 76% were scored in Wyscout's German, Italian and Spanish seasons.
-PENALTY = 1.15
+#: 76% of penalties were scored in Wyscout's German, Italian and Spanish seasons. And its logit.
+PENALTY_CHANCE = 0.76
+PENALTY = math.log(PENALTY_CHANCE / (1 - PENALTY_CHANCE))
 #: Metres in one unit of the expected pass to a candidate.
 REACH_M = 20.0
 _WIDTH = 64
@@ -78,8 +80,10 @@ class Chances(nn.Module):
         """A pass to each of these nodes (F, O, ·), or for the carrier's own node a carry."""
         return self.option(nodes, state[:, None], self.key(keys))
 
-    def shots(self, state: Tensor, features: Tensor) -> Prospect:
+    def shots(self, state: Tensor, features: Tensor, shift: Tensor) -> Prospect:
         """Shots are few, so they do not train the state. A goal's value needs no head."""
         prospect = self.shot(features, state.detach())
         penalty = features[:, self.penalty, None] > 0
-        return prospect._replace(completes=prospect.completes.masked_fill(penalty, PENALTY))
+        return prospect._replace(
+            completes=(prospect.completes + shift).masked_fill(penalty, PENALTY)
+        )

@@ -48,6 +48,7 @@ class Options(NamedTuple):
     vectors: Tensor  # (F, players, width)
     places: Tensor  # (F, players, 2)
     anchor: Tensor  # (F, 2)
+    spread: Tensor | None = None  # (F, 1): a factor on the places' spread
 
 
 class Placement(nn.Module):
@@ -110,7 +111,10 @@ class Placement(nn.Module):
         index, is_player = self._players(options, rows, option)
         anchor = options.anchor.index_select(0, rows)
         target = options.places.flatten(0, 1).index_select(0, index).where(is_player, anchor)
-        return Placed(Mixture.from_outputs(raw, anchor, target), last, value)
+        place = Mixture.from_outputs(raw, anchor, target)
+        if options.spread is not None:
+            place = place._replace(scale=place.scale * options.spread[rows, None])
+        return Placed(place, last, value)
 
     def given_place(self, placed: Placed, hidden: Tensor, place: Tensor) -> Tensor:
         """The last link's logits. Where the place is NaN, they are those before it is told."""

@@ -54,6 +54,21 @@ class Nodes(NamedTuple):
     twin: Tensor  # (·, N): the first node that cannot be told apart from this one
 
 
+class Allowances(NamedTuple):
+    """For each frame (F, 1): how far a feed of its kind differs from what the weights have learned.
+
+    The first four are logarithms of factors, on the logits or on the spread. The rest shift logits.
+    """
+
+    type: Tensor
+    next_type: Tensor
+    pick: Tensor
+    end: Tensor
+    complete: Tensor
+    xpass: Tensor
+    xg: Tensor
+
+
 class Frames(NamedTuple):
     """All that is known as each action begins. Periods lie one after another."""
 
@@ -74,6 +89,7 @@ class Frames(NamedTuple):
     walks: Tensor  # (F, R, T, walks, steps): the edge taken, as node · K + slot, or −1
     anonymous: Tensor  # (A): the frames whose nodes have no identity
     squad: Nodes  # (A, N): the players on the pitch in those frames
+    allowances: Tensor  # (F, 7): the columns of ``Allowances``
 
 
 class Endings(NamedTuple):

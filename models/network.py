@@ -12,7 +12,17 @@ from pitchmamba.models.chances import Chances, Prospect
 from pitchmamba.models.config import ModelConfig
 from pitchmamba.models.encoder import Encoder
 from pitchmamba.models.heads import EndingHeads, Following, Opening, OpeningHeads
-from pitchmamba.models.inputs import OURS, THEIRS, USUAL_LOG, Choices, Endings, Frames, Nodes, Sizes
+from pitchmamba.models.inputs import (
+    OURS,
+    THEIRS,
+    USUAL_LOG,
+    Allowances,
+    Choices,
+    Endings,
+    Frames,
+    Nodes,
+    Sizes,
+)
 from pitchmamba.models.layers import Dropout, FeedForward, Identities, Linear, Norm, Reader
 from pitchmamba.models.location import Mixture
 from pitchmamba.models.temporal import Temporal
@@ -27,6 +37,7 @@ class Seen(NamedTuple):
     candidates: Tensor
     events: Tensor
     shots: Tensor
+    allowances: Tensor
     people: Tensor  # (F, N, D): the encoded nodes, or the squad where the frame is anonymous
     roster: Nodes  # who those people are
 
@@ -88,7 +99,9 @@ class Network(nn.Module):
         keys = opening.options.vectors.take_along_dim((nodes - 1).clamp(min=0)[..., None], 1)
         features = seen.nodes.features.take_along_dim(nodes[..., None], 1)
         options = self.chances.options(opening.state, features, keys * (nodes > 0)[..., None])
-        return options, self.chances.shots(opening.state, seen.shots)
+        allowed = _allowed(seen)
+        options = options._replace(completes=options.completes + allowed.complete[:, None])
+        return options, self.chances.shots(opening.state, seen.shots, allowed.xg)
 
     def see(self, frames: Frames) -> Seen:
         nodes = frames.nodes
@@ -105,7 +118,17 @@ class Network(nn.Module):
             people = x.index_copy(0, rows, squad.to(x.dtype))
             known = zip(nodes[1:], frames.squad[1:], strict=True)
             roster = Nodes(nodes.features, *(old.index_copy(0, rows, new) for old, new in known))
-        return Seen(token, x, nodes, frames.candidates, frames.events, frames.shots, people, roster)
+        return Seen(
+            token,
+            x,
+            nodes,
+            frames.candidates,
+            frames.events,
+            frames.shots,
+            frames.allowances,
+            people,
+            roster,
+        )
 
     def embed(self, nodes: Nodes, mirrored: Tensor) -> Tensor:
         identities = self.players(nodes.identity, nodes.side, mirrored)
@@ -121,8 +144,11 @@ class Network(nn.Module):
     def opening(self, state: Tensor, seen: Seen) -> Opening:
         opening = self.opening_heads(state, seen.encoded, seen.nodes, seen.candidates)
         if self.usual_type:
+            allowed, usual = _allowed(seen), USUAL_LOG * seen.events[:, self.usual_type]
             opening = opening._replace(
-                type=opening.type + USUAL_LOG * seen.events[:, self.usual_type]
+                type=(opening.type + usual) * allowed.type.exp(),
+                pick=opening.pick * allowed.pick.exp()[..., None],
+                options=opening.options._replace(spread=allowed.end.exp()),
             )
         if self.chances is None:
             return opening
@@ -134,11 +160,22 @@ class Network(nn.Module):
         following = self.ending_heads(state, seen.people, seen.roster, endings)
         if self.usual_next:
             usual = USUAL_LOG * endings.features[:, self.usual_next].view(following.types.shape)
-            following = following._replace(types=following.types + usual)
+            sharpness = _allowed(seen).next_type.exp()[..., None]
+            following = following._replace(types=(following.types + usual) * sharpness)
         if self.chances is None:
             return following
-        landing = self.chances.landing(endings.landing, state)
-        return following._replace(landing=landing, shot=self.chances.shots(state, endings.shots))
+        shot = self.chances.shots(state, endings.shots, _allowed(seen).xg)
+        return following._replace(landing=self.landing(state, seen, endings.landing), shot=shot)
+
+    def landing(self, state: Tensor, seen: Seen, features: Tensor) -> Prospect:
+        """Of moves with these ends: one in each frame, or any number in a single frame."""
+        assert self.chances is not None
+        landing = self.chances.landing(features, state)
+        return landing._replace(completes=landing.completes + _allowed(seen).xpass)
+
+
+def _allowed(seen: Seen) -> Allowances:
+    return Allowances(*seen.allowances.split(1, -1))
 
 
 def _columns(names: tuple[str, ...], feature: str) -> slice | None:

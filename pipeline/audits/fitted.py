@@ -1,6 +1,7 @@
 """Checks of the split, and that whatever was fitted saw only the matches that it should."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from pitchmamba.data import Dataset
 from pitchmamba.pipeline.features.vocabulary import Vocabulary
@@ -42,14 +43,13 @@ def split_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
         + settings.validation_competitions
         + settings.test_competitions
     )
-    dated = [m for m in split.members if m.kickoff and not named]
-    for earlier, later in ((TRAIN, VALIDATION), (TRAIN, TEST), (VALIDATION, TEST)):
-        last, first_ = (
-            pick((m for m in dated if m.part == part), key=lambda m: m.kickoff or "", default=None)
-            for pick, part in ((max, earlier), (min, later))
-        )
-        if last and first_ and (last.kickoff or "") > (first_.kickoff or ""):
-            yield f"Match {last.key} ({earlier}) kicks off after {first_.key} ({later})."
+    dated = sorted(
+        (m for m in split.members if m.kickoff and not named),
+        key=lambda m: (m.data_set, m.kickoff, _ORDER.index(m.part)),
+    )
+    for one, later in pairwise(dated):
+        if one.data_set == later.data_set and _ORDER.index(one.part) > _ORDER.index(later.part):
+            yield f"Match {later.key} ({later.part}) kicks off after {one.key} ({one.part})."
 
 
 def has_own_matches(run: Run, dataset: Dataset) -> bool:

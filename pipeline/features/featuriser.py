@@ -13,7 +13,7 @@ from pitchmamba.data.action_sets import SPADL, ActionSet
 from pitchmamba.data.errors import unknown
 from pitchmamba.models import inputs
 from pitchmamba.models.config import ModelConfig
-from pitchmamba.models.inputs import BEGIN, END, Endings, Frames, Nodes, Sizes
+from pitchmamba.models.inputs import BEGIN, END, Allowances, Endings, Frames, Nodes, Sizes
 from pitchmamba.pipeline.features import custom, habits, labels, layout, messages, walks
 from pitchmamba.pipeline.features.batch import Batch, Context, Prepared, Stretch, people_of
 from pitchmamba.pipeline.features.declare import FRAME, HABITS, RESULT
@@ -28,6 +28,7 @@ from pitchmamba.pipeline.features.records import (
     PADDING,
     SETTINGS,
     TEAMMATE,
+    WAYS,
     WIDTH,
     Array,
     Graphs,
@@ -76,6 +77,8 @@ class Declared:
     names_in_frames: bool = True
     #: For each provider whose way of logging it knows: its table of counts.
     habits: dict[str, list[list[int]]] = field(default_factory=dict)
+    #: For some of those, for any "other" and for "frames": a value for each of ``Allowances``.
+    allowances: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
     def today(
@@ -265,13 +268,13 @@ class Featuriser:
             np.concatenate(tables),
         )
         teams = np.repeat([context.teams for context in contexts], sizes, 0)
-        events = self._columns("event", graphs.events, lambda: joined([c.custom for c in contexts]))
+        events = self.columns("event", graphs.events, lambda: joined([c.custom for c in contexts]))
         anonymous = np.flatnonzero(notes["anonymous"])
         paired = graphs.spots.shape[1] if notes["framed"].any() else 0
         return Frames(
             steps=_tensor(notes["step"]),
             events=_tensor(events),
-            shots=_tensor(self._columns("shot", graphs.shots)),
+            shots=_tensor(self.columns("shot", graphs.shots)),
             teams=_tensor(np.where(notes["team"][:, None], teams[:, ::-1], teams)),
             mirrored=_tensor(np.repeat([int(context.mirrored) for context in contexts], sizes)),
             gap_s=_tensor(notes["gap_s"]),
@@ -279,21 +282,31 @@ class Featuriser:
             candidates=_tensor(notes["teammates"]),
             linked=_tensor(notes["linked"].astype(np.int64)),
             neighbours=_tensor(graphs.neighbours),
-            edges=_tensor(self._columns("edge", graphs.edges)),
+            edges=_tensor(self.columns("edge", graphs.edges)),
             partners=_tensor(graphs.partners[:, :paired]),
-            pairs=_tensor(self._columns("pair", graphs.pairs[:, :paired])),
+            pairs=_tensor(self.columns("pair", graphs.pairs[:, :paired])),
             members=_tensor(members),
             walks=_tensor(taken),
             anonymous=_tensor(anonymous),
             squad=self._nodes(graphs.squad, graphs.squad_spots, contexts, anonymous),
+            allowances=_tensor(np.einsum("fk,ka->fa", self.kinds_of_feed(notes), self._allowances)),
         )
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of feed that may have allowances."""
+        return [*[*self.declared.habits, *[""] * WAYS][: WAYS - 1], "other", "frames"]
+
+    def kinds_of_feed(self, notes: Array) -> Array:
+        """(actions, kinds): how far each action is of each."""
+        return np.column_stack([notes["ways"], notes["framed"].astype(np.float32)])
 
     def endings(self, graphs: Graphs) -> Endings:
         """The network's view of actions that have ended."""
         return Endings(
-            _tensor(self._columns("outcome", graphs.endings)),
-            _tensor(self._columns("landing", graphs.endings)),
-            _tensor(self._columns("shot", graphs.taken)),
+            _tensor(self.columns("outcome", graphs.endings)),
+            _tensor(self.columns("landing", graphs.endings)),
+            _tensor(self.columns("shot", graphs.taken)),
             _tensor(points(graphs.notes, "anchor_x", "anchor_y")),
             _tensor(labels.find(people_of(graphs)["player"], graphs.notes["recipient"])),
         )
@@ -306,7 +319,7 @@ class Featuriser:
             pairs = zip(contexts, np.split(spots, parts[:-1]), strict=True)
             return joined([custom.player_features(c.match, c.rows, s, names) for c, s in pairs])
 
-        features, seen = self._columns("node", nodes, own)[rows], spots[rows]
+        features, seen = self.columns("node", nodes, own)[rows], spots[rows]
         facts = (
             seen["identity"],
             seen["player"],
@@ -317,7 +330,7 @@ class Featuriser:
         )
         return Nodes(*map(_tensor, (features, *facts)))
 
-    def _columns(self, block: str, records: Array, own: Callable[[], Array] | None = None) -> Array:
+    def columns(self, block: str, records: Array, own: Callable[[], Array] | None = None) -> Array:
         """The run's features of this block, in the order of its weights."""
         values, picked = layout.matrix(records), self._picked.get(block, slice(0))
         values = values[..., picked] if isinstance(picked, slice) else values.take(picked, -1)
@@ -358,6 +371,11 @@ class Featuriser:
     def _ways(self) -> Array:
         known = list(self.declared.habits.values())
         return habits.tables(known) if known else np.zeros((0, 0, 0), np.float32)
+
+    @cached_property
+    def _allowances(self) -> Array:
+        rows = (self.declared.allowances.get(kind, {}) for kind in self.kinds)
+        return np.array([[row.get(n, 0) for n in Allowances._fields] for row in rows], np.float32)
 
     @cached_property
     def _no_graphs(self) -> Graphs:

@@ -86,6 +86,7 @@ def _fold(
                 assert size <= graphs.spots.shape[1], "The graphs have too few nodes."
                 begin(state, k, frame, view, settings, scratch, graphs, row)
                 if len(ways):
+                    habits.weigh_ways(logged, graphs.notes[row].ways)
                     habits.describe_types(
                         logged, ways, logged.context, graphs.events[row].usual_type
                     )

@@ -158,6 +158,15 @@ def describe_types(logged: Record, ways: Array, context: int, out: Array) -> flo
 
 
 @inner
+def weigh_ways(logged: Record, out: Array) -> None:
+    total = 0.0
+    for way in range(WAYS):
+        total += math.exp(logged.odds[way])
+    for way in range(WAYS):
+        out[way] = math.exp(logged.odds[way]) / total
+
+
+@inner
 def describe_next(logged: Record, ways: Array, action: Record, out: Record) -> None:
     """A result that is not known yet reads as a success."""
     first = (action.type * 2 + (action.result == _SUCCESS or action.result == NOBODY)) * RELATIONS

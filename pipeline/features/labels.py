@@ -185,7 +185,7 @@ def _chances(labels: Array, graphs: Graphs, receiver: Array) -> dict[str, Array]
     intended = find(
         np.where(spots["kind"] == TEAMMATE, spots["player"], NOBODY), labels["intended"]
     )
-    node = np.where(labels["open_pass"], np.where(success, receiver, intended), NOBODY)
+    node = np.where(labels["passes"], np.where(success, receiver, intended), NOBODY)
     ends_in_goal = (shoots & success) | (labels["result"] == spadl.OWNGOAL)
 
     def where(rows: Array, values: Array) -> Array:
@@ -195,8 +195,8 @@ def _chances(labels: Array, graphs: Graphs, receiver: Array) -> dict[str, Array]
     return {
         "option": np.where(labels["carries"], 0, node),
         "next_pick": _next_pick(labels, graphs),
-        "unaimed": (labels["open_pass"] & ~success & (node == NOBODY)).astype(int),
-        "reach": where((labels["open_pass"] & success)[:, None], move),
+        "unaimed": (labels["passes"] & ~success & (node == NOBODY)).astype(int),
+        "reach": where((labels["passes"] & success)[:, None], move),
         "complete": where(labels["type"] != NOBODY, labels["came_off"]),
         "xpass": where(labels["passes"], success),
         "xg": where(shoots, success),

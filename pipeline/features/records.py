@@ -106,9 +106,10 @@ SEEN_BEFORE = np.dtype(
 SPOT = np.dtype(_record("f4", "x y") + _record("i4", "kind player identity observed twin"))
 #: What the fold notes of each action. ``anchor`` is the best guess of the ball's place at its end,
 #: ``step`` counts the period's earlier actions, and ``linked`` the first nodes, which have edges.
+#: ``ways`` holds the chance that the feed is logged in each way.
 #: ``anonymous`` is 1 for a frame without names, and 2 if they are only hidden from the model.
 NOTE = np.dtype(
-    _record("f4", "gap_s anchor_x anchor_y offside_x")
+    _record("f4", "gap_s anchor_x anchor_y offside_x", ways=WAYS)
     + _record("i4", "step team possession nodes linked teammates framed anonymous recipient")
 )
 

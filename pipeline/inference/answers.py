@@ -304,3 +304,11 @@ def answers(run: Run, batch: Batch) -> tuple[FirstAnswer, SecondAnswer]:
     keep_freed_memory()
     opening, following, seen = run.network(*to_device(batch[:2], run.device))
     return FirstAnswer.of(run, opening, seen), SecondAnswer.of(run, following, batch.graphs)
+
+
+@torch.no_grad()
+def first_answer(run: Run, batch: Batch) -> FirstAnswer:
+    keep_freed_memory()
+    network, frames = run.network, to_device(batch.frames, run.device)
+    seen = network.see(frames)
+    return FirstAnswer.of(run, network.opening(network.remember(seen, frames), seen), seen)

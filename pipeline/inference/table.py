@@ -1,6 +1,5 @@
 """The prediction table: one row per action, in match order."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,11 @@ from pitchmamba.pipeline.features.batch import Batch
 from pitchmamba.pipeline.features.records import NOBODY, Array
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer, answers
 from pitchmamba.pipeline.inference.columns import candidate_columns, ending_columns, opening_columns
+from pitchmamba.pipeline.inference.trust import trusted
 from pitchmamba.pipeline.inference.workers import for_each_match
 from pitchmamba.pipeline.run.calibration import prediction_sets
 from pitchmamba.pipeline.run.run import Run, RunLike, load_run
 
-log = logging.getLogger(__name__)
 ID_COLUMNS = ("game_id", "original_event_id", "team_id", "player_id")
 
 
@@ -40,20 +39,16 @@ def location_grids(run: RunLike, match: Match, of: str = "end") -> Array:
     if of not in ("end", "pass_end", "next_start"):
         raise PitchMambaError(f"of: found {of}, expected end, pass_end or next_start.")
     run = load_run(run)
-    first, second = answers(run, run.batch(run.data_or(Dataset.of(match))[0]))
+    first, second = answers(run, run.batch(trusted(run, run.data_or(Dataset.of(match)))[0]))
     return (second.start if of == "next_start" else getattr(first, of)).grid()
 
 
 def match_tables(run: Run, dataset: Dataset, level: float | None = None) -> Iterator[pl.DataFrame]:
-    for provider in {info.provider for info in dataset.infos} - run.split.providers - {"spadl"}:
-        log.warning(
-            "%s was not trained on %s data, so its chances are not calibrated there.",
-            run.name,
-            provider,
-        )
     text = {column for info in dataset.infos for column in info.text_ids}
     return for_each_match(
-        lambda match: match_table(run, match, run.batch(match), level, text), dataset, "Predicting"
+        lambda match: match_table(run, match, run.batch(match), level, text),
+        trusted(run, dataset),
+        "Predicting",
     )
 
 

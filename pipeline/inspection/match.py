@@ -11,12 +11,15 @@ import polars as pl
 from pitchmamba.data import Match, PitchMambaError
 from pitchmamba.data.errors import unknown
 from pitchmamba.data.outputs import check_output
+from pitchmamba.pipeline.inference.options import option_table
+from pitchmamba.pipeline.inference.prospects import prospects
+from pitchmamba.pipeline.inference.surface import Surface, surface
 from pitchmamba.pipeline.inspection import tables
 from pitchmamba.pipeline.inspection.explain import Explanation, explain
 from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.rollouts import roll
 from pitchmamba.pipeline.inspection.situation import Situation, situation
-from pitchmamba.pipeline.inspection.what_if import Place, what_if
+from pitchmamba.pipeline.inspection.what_if import Change, Place, what_if
 from pitchmamba.pipeline.run.run import Run
 
 if TYPE_CHECKING:
@@ -38,6 +41,15 @@ class MatchAnalysis:
     def actions(self) -> pl.DataFrame:
         """The prediction table, with names, ``possession``, ``value_added`` and ``surprise``."""
         return tables.action_table(self.reading)
+
+    @cached_property
+    def options(self) -> pl.DataFrame:
+        """The option table."""
+        reading = self.reading
+        found = prospects(reading.answers[0], reading.batch.graphs, in_open_play=True)
+        return option_table(
+            self.match, reading.batch, found, reading.chosen, self.match.info.text_ids
+        )
 
     def possessions(
         self,
@@ -91,6 +103,7 @@ class MatchAnalysis:
             reading,
             reading.batch.graphs,
             reading.answers[0],
+            reading.prospects,
             action,
             self.actions.row(action, named=True),
         )
@@ -102,10 +115,18 @@ class MatchAnalysis:
         remove: Sequence[object] = (),
         lead: int | None = None,
         type: str | None = None,
+        replace: Mapping[object, object] | None = None,
     ) -> Situation:
-        """The same moment with players moved or removed, another lead in goals, or a fixed type."""
+        """The same moment with players moved, removed or replaced by others that the run knows,
+        another lead in goals, or a fixed type. Its ``changes`` lead with what changed most."""
         removed = [remove] if isinstance(remove, str | int) else remove
-        return what_if(self.reading, self.at(action), move or {}, removed, lead, type)
+        change = Change(move or {}, removed, replace or {}, lead, type)
+        return what_if(self.reading, self.at(action), change).situation
+
+    def surface(self, action: int) -> Surface:
+        """What a pass to each place would be worth, on the cells of ``location_grids``."""
+        reading, row = self.reading, self.at(action).happened["row"]
+        return surface(reading.answers[0], reading.batch.graphs, row, reading.cue(row))
 
     def explain(self, action: int, of: object = None) -> Explanation:
         """Explain the chance of a team-mate or a type; by default the receiver, or else the true type."""

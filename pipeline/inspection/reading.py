@@ -8,8 +8,9 @@ from pitchmamba.models.inputs import Frames
 from pitchmamba.models.network import Seen
 from pitchmamba.pipeline.features import messages
 from pitchmamba.pipeline.features.batch import to_device
-from pitchmamba.pipeline.features.records import Messages, copied
+from pitchmamba.pipeline.features.records import Array, Messages, copied
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
+from pitchmamba.pipeline.inference.prospects import Prospects, chosen, prospects
 from pitchmamba.pipeline.inference.stepper import Stepper
 from pitchmamba.pipeline.run.run import Run
 
@@ -41,6 +42,14 @@ class Reading:
                 self.run, network.following(state, self.seen, endings), self.batch.graphs
             ),
         )
+
+    @cached_property
+    def prospects(self) -> Prospects:
+        return prospects(self.answers[0], self.batch.graphs)
+
+    @cached_property
+    def chosen(self) -> Array:
+        return chosen(self.answers[0], self.batch)
 
     def cue(self, action: int) -> Messages:
         """One action's messages, less its changes of players, which ``before`` has made."""

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import torch
 
 from pitchmamba.data import spadl
 from pitchmamba.data.errors import unknown
 from pitchmamba.models.inputs import CANDIDATE
+from pitchmamba.pipeline.features.batch import mapped
 from pitchmamba.pipeline.features.records import NOBODY, NODE_WORDS, OPPONENT, Array, Graphs
 from pitchmamba.pipeline.inference.answers import FirstAnswer
 from pitchmamba.pipeline.inference.columns import array
+from pitchmamba.pipeline.inference.options import option_rows
+from pitchmamba.pipeline.inference.prospects import PASS, Prospects, balance
 from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.run.calibration import prediction_sets
 
@@ -20,11 +22,13 @@ KINDS = NODE_WORDS
 REGION_LEVEL = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Situation:
     title: str
     #: One row per node. Team-mates have ``p``, ``p_pass``, and the ``value`` of a pass that reaches them.
     players: pl.DataFrame
+    #: The moment's rows of the option table, with each pass's ``node`` and ``name``.
+    options: pl.DataFrame
     #: Pairs of nodes.
     edges: Array
     #: The chance of each type, likeliest first.
@@ -36,6 +40,13 @@ class Situation:
     p_concede: float
     #: The row of ``Inspection.actions``, with the receiver's node.
     happened: dict[str, Any]
+    #: For a what-if: the real moment against this one.
+    changes: pl.DataFrame | None = None
+
+    def __repr__(self) -> str:
+        best = self.options.select("option", "name", "p_chosen", "p_complete", "expected_value")
+        shown = best.sort("p_chosen", descending=True) if self.changes is None else self.changes
+        return f"{self.title}\n{shown.head(8)}"
 
     def node(self, player: object) -> int:
         """The node with this player id or name. On anonymous frames, names are like ``opponent 3``."""
@@ -53,10 +64,16 @@ class Situation:
         return int(found["node"][0])
 
     def against(self, other: "Situation") -> pl.DataFrame:
-        """Both situations' chances side by side, those that differ most first."""
+        """Both situations' chances and option values side by side, those that differ most first."""
 
         def chances(situation: Situation) -> dict[str, float]:
             mates = situation.players.filter(kind=KINDS[1]).select("name", "p_pass").rows()
+            options = {
+                f"{word}: {option_name(row)}": row[column]
+                for row in situation.options.iter_rows(named=True)
+                for word, column in (("completes", "p_complete"), ("value", "expected_value"))
+                if row[column] is not None
+            }
             values = {
                 "score within ten actions": situation.p_score,
                 "concede within ten actions": situation.p_concede,
@@ -65,14 +82,23 @@ class Situation:
                 {f"type: {n}": p for n, p in situation.types.items()}
                 | {f"pass to {n}": p for n, p in mates}
                 | values
+                | options
             )
 
         before, after = chances(self), chances(other)
-        rows = [(name, before.get(name, 0.0), after.get(name, 0.0)) for name in before | after]
+        # The value of an option that is gone has not fallen to 0.
+        kept = (
+            n for n in before | after if (n in before and n in after) or n.startswith("pass to")
+        )
+        rows = [(name, before.get(name, 0.0), after.get(name, 0.0)) for name in kept]
         table = pl.DataFrame(rows, ["outcome", "before", "after"], orient="row")
         return table.with_columns(change=pl.col("after") - pl.col("before")).sort(
             pl.col("change").abs(), descending=True
         )
+
+
+def option_name(option: dict[str, Any]) -> str:
+    return f"pass to {option['name']}" if option["name"] else option["option"]
 
 
 def player_names(reading: Reading) -> list[str]:
@@ -95,18 +121,13 @@ def node_names(spots: Array, names: list[str]) -> list[str]:
     ]
 
 
-def option_values(answer: FirstAnswer, row: int, count: int) -> Array:
-    """The chance of scoring less that of conceding, given a pass that reaches each candidate."""
-    options = CANDIDATE + torch.arange(count, device=answer.type.device)
-    placed = answer.run.network.opening_heads.placement.many(
-        answer.opening.options, options * 0 + row, options * 0, options
-    )
-    score, concede = array(answer.calibration.apply("value_chosen", placed.value).sigmoid()).T
-    return score - concede
-
-
 def situation(
-    reading: Reading, graphs: Graphs, answer: FirstAnswer, row: int, happened: dict[str, Any]
+    reading: Reading,
+    graphs: Graphs,
+    answer: FirstAnswer,
+    found: Prospects,
+    row: int,
+    happened: dict[str, Any],
 ) -> Situation:
     note = graphs.notes[row]
     spots, mates = graphs.spots[row, : note["nodes"]], int(note["teammates"])
@@ -117,18 +138,26 @@ def situation(
         )
 
     ids = [*reading.match.players["player_id"], None]
+    names, one = node_names(spots, player_names(reading)), slice(row, row + 1)
+    options = option_rows(reading.match, *(mapped(lambda a: a[one], of) for of in (graphs, found)))
+    options = options.select(
+        "option",
+        pl.Series("name", [None, *names[1:]], pl.String).gather(options["node"]),
+        pl.exclude("option", "player_name"),
+        chosen=pl.int_range(pl.len()) == happened["option"],
+    )
     players = pl.DataFrame(
         {
             "node": np.arange(len(spots)),
             "kind": [KINDS[kind] for kind in spots["kind"]],
             "player_id": pl.Series([ids[player] for player in spots["player"]], dtype=pl.String),
-            "name": node_names(spots, player_names(reading)),
+            "name": names,
             "x": spots["x"].copy(),
             "y": spots["y"].copy(),
             "observed": spots["observed"] > 0,
             "p": for_mates(array(answer.joint[row, :, CANDIDATE:].sum(0))),
             "p_pass": for_mates(array(answer.pass_receiver[row])),
-            "value": for_mates(option_values(answer, row, max(1, mates))),
+            "value": for_mates(balance(found.if_complete[row, PASS:])),
         }
     )
     near, slot = np.nonzero(
@@ -145,6 +174,7 @@ def situation(
     return Situation(
         title,
         players,
+        options,
         edges,
         dict(types),
         grid[0],

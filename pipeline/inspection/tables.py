@@ -63,6 +63,7 @@ def action_table(reading: Reading) -> pl.DataFrame:
         ),
         value_added=(pl.col("p_score_after") - pl.col("p_concede_after"))
         - (pl.col("p_score") - pl.col("p_concede")),
+        option=reading.chosen,
         surprise=surprise,
         suspect=(type_chance < SUSPECT_TYPE) | (end_chance < SUSPECT_END),
         likely_type=pl.when(type_name="non_action").then(pl.Series(spadl.TYPES).gather(real_types)),

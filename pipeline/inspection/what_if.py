@@ -1,12 +1,13 @@
-"""Changes to one moment: move or remove players, set the score, or fix the action's type."""
+"""Changes to one moment: move, remove or replace players, set the score, or fix the action's type."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pitchmamba.data import PitchMambaError, spadl
+from pitchmamba.data import Match, PitchMambaError, spadl
 from pitchmamba.data.errors import unknown
 from pitchmamba.models.layers import MASKED
 from pitchmamba.pipeline.features.messages import frame_of, with_frames
@@ -16,15 +17,39 @@ from pitchmamba.pipeline.features.records import (
     OPPONENT,
     WIDTH,
     Array,
+    Graphs,
     Messages,
     State,
     clone,
 )
 from pitchmamba.pipeline.features.state import PRIOR_ACTIONS
+from pitchmamba.pipeline.features.vocabulary import is_called
+from pitchmamba.pipeline.inference.answers import FirstAnswer
+from pitchmamba.pipeline.inference.prospects import prospects
+from pitchmamba.pipeline.inference.stepper import Stepper
 from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.situation import KINDS, Situation, situation
 
 Place = tuple[float, float]
+
+
+class Change(NamedTuple):
+    """Players are named as in ``Situation.node``, and those who replace them as the run knows them."""
+
+    move: Mapping[object, Place]
+    remove: Sequence[object]
+    replace: Mapping[object, object]
+    lead: int | None
+    type: str | None
+
+
+class Changed(NamedTuple):
+    situation: Situation
+    #: What it takes to go on from there: the stepper and the cue as the action is about to begin.
+    stepper: Stepper
+    cue: Messages
+    answer: FirstAnswer
+    graphs: Graphs
 
 
 def _is(frame: Array, spot: Array) -> Array:
@@ -61,51 +86,78 @@ def move_player(state: State, lane: int, cue: Messages, spot: Array, place: Plac
     return cue
 
 
-def what_if(
-    reading: Reading,
-    base: Situation,
-    move: Mapping[object, Place],
-    remove: Sequence[object],
-    lead: int | None,
-    type: str | None,
-) -> Situation:
-    action = base.happened["row"]
+def what_if(reading: Reading, base: Situation, change: Change) -> Changed:
+    action, run = base.happened["row"], reading.run
     stepper, cue, spots = (
         reading.just_before(action),
         reading.cue(action),
         reading.batch.graphs.spots[action],
     )
-    places = {base.node(player): place for player, place in move.items()}
-    for node in map(base.node, remove):
+    places = {base.node(player): place for player, place in change.move.items()}
+    for node in map(base.node, change.remove):
         cue = remove_player(stepper.state, 0, cue, spots[node])
     for node, place in places.items():
         cue = move_player(stepper.state, 0, cue, spots[node], place)
-    if lead is not None:
-        stepper.state.teams["goals"][0, cue.openings["team"][0]] += lead - base.happened["lead"]
-    answer = stepper.begin(cue)
-    if type is not None:
-        if type not in spadl.TYPES:
-            raise unknown("type", type, dict.fromkeys(spadl.TYPES, ""))
-        logits = answer.opening.type * 0 + MASKED
-        logits[:, spadl.TYPES.index(type)] = 0
-        answer = replace(answer, opening=answer.opening._replace(type=logits))
-    changed = situation(reading, stepper.graphs, answer, 0, base.happened | {"receiver_node": None})
-    if type is not None:  # the value must follow from the type too
-        score, concede = answer.value_given_choices[0].tolist()
+    for old, new in change.replace.items():
+        row = player_row(reading.match, old)
+        stepper.state.players["identity"][0, row] = run.vocabulary.find(new, reading.match)
+    if change.lead is not None:
+        goals = change.lead - base.happened["lead"]
+        stepper.state.teams["goals"][0, cue.openings["team"][0]] += goals
+    before = stepper.fork()
+    answer = _of_type(stepper.begin(cue), change.type)
+    found, unknown_end = (
+        prospects(answer, stepper.graphs),
+        {"receiver_node": None, "option": NOBODY},
+    )
+    changed = situation(reading, stepper.graphs, answer, found, 0, base.happened | unknown_end)
+    if change.type is not None:  # the value must follow from the type too
+        by_options = (found.p_chosen[0] @ found.expected[0]).tolist()
+        covered = found.p_chosen[0].sum() > 0.5 and run.network.chances
+        score, concede = by_options if covered else answer.value_given_choices[0].tolist()
         changed = replace(changed, p_score=score, p_concede=concede)
+    changed = _named_as_before(changed, base, places)
+    changed = replace(changed, title=f"What if: {base.title}", changes=base.against(changed))
+    return Changed(changed, before, cue, answer, stepper.graphs)
 
-    # Anonymous nodes are numbered by distance, so each gets back the name that it had before.
+
+def player_row(match: Match, given: object) -> int:
+    """By his id or name."""
+    people = match.players["player_id", "name"].rows()
+    rows = [row for row, (key, name) in enumerate(people) if is_called(given, key, name)]
+    if len(rows) != 1:
+        raise unknown("single player called", given, {key: name or "" for key, name in people})
+    return rows[0]
+
+
+def _of_type(answer: FirstAnswer, name: str | None) -> FirstAnswer:
+    if name is None:
+        return answer
+    if name not in spadl.TYPES:
+        raise unknown("type", name, dict.fromkeys(spadl.TYPES, ""))
+    logits = answer.opening.type * 0 + MASKED
+    logits[:, spadl.TYPES.index(name)] = 0
+    return replace(answer, opening=answer.opening._replace(type=logits))
+
+
+def _named_as_before(changed: Situation, base: Situation, places: Mapping[int, Place]) -> Situation:
+    """Anonymous nodes are numbered by distance, so each gets back the name that it had."""
     old = {
         (kind, *map(np.float32, places.get(node, (x, y)))): name
         for node, kind, name, x, y in base.players.select("node", "kind", "name", "x", "y").rows()
     }
     rows = changed.players.select("player_id", "kind", "name", "x", "y").rows()
-    names = [
-        name if key or kind not in KINDS[1:3] else old.get((kind, *map(np.float32, (x, y))), name)
-        for key, kind, name, x, y in rows
-    ]
+    names = pl.Series(
+        [
+            name
+            if key or kind not in KINDS[1:3]
+            else old.get((kind, *map(np.float32, (x, y))), name)
+            for key, kind, name, x, y in rows
+        ]
+    )
+    passes = pl.when(pl.col("node") > 0).then(names.gather(changed.options["node"]))
     return replace(
         changed,
-        title=f"What if: {base.title}",
-        players=changed.players.with_columns(name=pl.Series(names)),
+        players=changed.players.with_columns(name=names),
+        options=changed.options.with_columns(name=passes),
     )

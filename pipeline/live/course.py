@@ -8,7 +8,7 @@ import polars as pl
 
 from pitchmamba.data import Match, MatchInfo, spadl
 from pitchmamba.data.build import build_match
-from pitchmamba.data.match import PLAYERS, UNKNOWN_TEAM, from_rows
+from pitchmamba.data.match import NO_PROVIDER, PLAYERS, UNKNOWN_TEAM, from_rows
 from pitchmamba.data.sense.line_ups import LineUps
 from pitchmamba.pipeline.features import messages
 from pitchmamba.pipeline.features.custom import event_features
@@ -22,7 +22,9 @@ from pitchmamba.pipeline.features.records import (
     Messages,
     points,
 )
+from pitchmamba.pipeline.inference import trust
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
+from pitchmamba.pipeline.inference.columns import array
 from pitchmamba.pipeline.inference.stepper import Stepper
 from pitchmamba.pipeline.live import frames
 from pitchmamba.pipeline.live.log import Key, Log, Updates, key_of
@@ -30,6 +32,7 @@ from pitchmamba.pipeline.run.run import Run
 
 #: A mark is kept for each of this many latest actions, and before those for one in this many.
 _RECENT = 32
+_JUDGED_EVERY = 25
 _KICK_OFF: Key = (0, 0.0, -1)
 
 
@@ -53,13 +56,32 @@ class Course:
         self._under_way: tuple[_Mark, Messages] | None = None
         self._header: dict[str, Any] = {}
         self._rows: dict[tuple[Any, Any], int] = {}
+        #: By action: the chances of types that were given, and how many of those have been judged.
+        self._given: dict[int, Array] = {}
+        self._judged = 0
+
+    def vouch(self, provider: str | None, name: str) -> None:
+        """Refuse a feed on which the run's answers so far show that it cannot be trusted."""
+        due = len(self._given) >= self._judged + _JUDGED_EVERY
+        if (
+            trust.is_new(
+                self.run, provider or NO_PROVIDER, self.run.record.get("simulated", False), name
+            )
+            and due
+        ):
+            outcomes = {n: self.log.action(n).get("outcome") for n in self._given}
+            types = {n: spadl.TYPES.index(o["type_name"]) for n, o in outcomes.items() if o}
+            if types:
+                chances = np.array([self._given[n] for n in types])
+                trust.judge(self.run, chances, np.array([*types.values()]), name, doubt=2.5)
+            self._judged = len(self._given)
 
     def begin(self, key: Key) -> tuple[FirstAnswer, Stepper]:
         before = self._before(key)
         mark = before.forked(key, 0)
         cue = self._cue(before.key, mark)
         answer = mark.stepper.begin(cue)
-        self._under_way = mark, cue
+        self._under_way, self._given[key[2]] = (mark, cue), array(answer.type)[0]
         return answer, mark.stepper
 
     def end(self, key: Key) -> tuple[SecondAnswer, Stepper]:

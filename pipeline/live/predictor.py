@@ -63,6 +63,9 @@ class Live:
             if not resent:
                 raise
             updates = {}
+        header = updates.get("match") or course.log.records.get("match")
+        if header and kind in ("match", "begin"):
+            course.vouch(header["provider"], f"match {game_id}")
         updates |= {"closed": None} if kind == "match" else {}
         if self._store:
             self._store.write(game_id, updates)

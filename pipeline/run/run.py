@@ -61,6 +61,8 @@ class Run:
     folder: Path | None = None
     #: The format that it was stored in.
     version: int = FORMAT_VERSION
+    #: Whether it answers even on data where its chances do not hold.
+    anyway: bool = False
 
     @classmethod
     def untrained(
@@ -148,10 +150,13 @@ class Run:
 RunLike = Run | str | os.PathLike[str]
 
 
-def load_run(run: RunLike, device: str = "auto") -> Run:
-    """Open a run folder, or the weights that ship with the package for ``"pretrained"``."""
+def load_run(run: RunLike, device: str = "auto", anyway: bool = False) -> Run:
+    """Open a run folder, or the weights that ship with the package for ``"pretrained"``.
+
+    With ``anyway`` it answers even on data where its chances do not hold.
+    """
     if isinstance(run, Run):
-        return run
+        return replace(run, anyway=True) if anyway else run
     folder = _SHIPPED if run == PRETRAINED else Path(run).expanduser()
     if not (folder / "run.json").exists():
         unfinished = (folder / "unfinished").exists()
@@ -173,7 +178,7 @@ def load_run(run: RunLike, device: str = "auto") -> Run:
     parts = {
         name: getattr(stored, name) for name in ("split", "calibration", "baselines", "record")
     }
-    return replace(blank, folder=folder, **parts)
+    return replace(blank, folder=folder, anyway=anyway, **parts)
 
 
 def _read_description(path: Path) -> _Description:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,8 @@ from pitchmamba.data.match import NO_PROVIDER
 from pitchmamba.pipeline.run.config import SplitConfig
 
 TRAIN, VALIDATION, TEST, NEW = "train", "validation", "test", "new"
+#: Data sets of fewer matches than this are split together, as one.
+_FEW = 10
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,12 @@ class Member:
     teams: list[str]
     kickoff: str | None
     id_space: str
+    data_set: int = 0
 
     @classmethod
-    def of(cls, info: MatchInfo, part: str) -> "Member":
+    def of(cls, info: MatchInfo, part: str, data_set: int = 0) -> "Member":
         teams = [info.home_team_id, info.away_team_id]
-        return cls(part, info.key, info.fingerprint, teams, info.kickoff, info.id_space)
+        return cls(part, info.key, info.fingerprint, teams, info.kickoff, info.id_space, data_set)
 
     @property
     def provider(self) -> str:
@@ -105,18 +109,23 @@ def make_split(dataset: Dataset, config: SplitConfig, inherited: Iterable[Member
     given = set(parts.values())
     shares = [config.train, config.validation * (VALIDATION not in given)]
     total = sum(shares) if TEST in given else 1 - config.validation * (VALIDATION in given)
-    train, fitted = (
-        math.floor(len(rest) * s / (total or 1) + 1e-9) for s in (shares[0], sum(shares))
-    )
-    for number, info in enumerate(rest):
-        parts[info.key] = TRAIN if number < train else VALIDATION if number < fitted else TEST
+    sizes = Counter(entry.data_set for entry in dataset.entries)
+    sets = {e.info.key: (e.data_set + 1) * (sizes[e.data_set] >= _FEW) for e in dataset.entries}
+    for data_set in set(sets.values()):
+        own = [info for info in rest if sets[info.key] == data_set]
+        train, fitted = (
+            math.floor(len(own) * s / (total or 1) + 1e-9) for s in (shares[0], sum(shares))
+        )
+        for number, info in enumerate(own):
+            parts[info.key] = TRAIN if number < train else VALIDATION if number < fitted else TEST
     for info in infos:
         if parts[info.key] != TRAIN and earlier.part_of(info) != NEW:
             raise PitchMambaError(
                 f"{info.origin}: match {info.game_id} would be held out, but the weights in init "
                 "were already fitted on it. Train from scratch, or hold out other matches."
             )
-    split = Split(tuple(Member.of(info, parts[info.key]) for info in infos), earlier.inherited)
+    members = (Member.of(info, parts[info.key], sets[info.key]) for info in infos)
+    split = Split(tuple(members), earlier.inherited)
     counts = [split.count(part) for part in (TRAIN, VALIDATION, TEST)]
     wants_test = config.train + config.validation < 1 - 1e-9
     if not all(counts if wants_test else counts[:2]):

@@ -135,14 +135,14 @@ def _untrained(
         Declared.today(
             config.graph, config.model, matches[0].action_set, known.habits if known else None
         ),
-        positions=positions or bool(known and known.positions),
+        positions=positions or bool(config.trainer.invented_frames or (known and known.positions)),
         names_in_frames=sees_names(matches)
         or (not positions and bool(known and known.names_in_frames)),
     )
     run = Run.untrained(config, old | Vocabulary.fit(matches, config.graph.min_actions), declared)
     if start:
         inherit(run.network, start.network)
-    elif not positions:
+    elif not (positions or config.trainer.invented_frames):
         _without_frame_weights(run)
     record = {
         "inherited_ids": {"players": len(old.players), "teams": len(old.teams)},
