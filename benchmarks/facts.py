@@ -3,8 +3,9 @@
     python benchmarks/facts.py --data FOLDER
 
 FOLDER holds wyscout-germany, statsbomb-euro2020, and in "opta" any whole matches of Opta's events.
-``habits.json`` counts which type follows which, for each of the three. ``geometry.json`` holds three
-linear formulas fitted on the tournament's frames: who receives, what arrives and what scores.
+``habits.json`` counts which type follows which, for each of the three. ``geometry.json`` holds linear
+formulas fitted on the tournament's frames: who receives, what arrives, what scores, and how much xG a
+completed pass leads to, with and without knowing how free its receiver is.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from torch.nn import functional as F
 from pitchmamba.data import Dataset, load
 from pitchmamba.pipeline import Run
 from pitchmamba.pipeline.features import habits
+from pitchmamba.pipeline.features.labels import VALUE_HORIZON
 from pitchmamba.pipeline.inference.aims import strays
 from pitchmamba.pipeline.run.config import compose
 from pitchmamba.pipeline.training.invented import FORMULAS
@@ -30,6 +32,8 @@ TERMS = {
     "support offside unseen_near",
     "arrives": "1 distance cos goal_near space lane_angle lane_blockers offside",
     "scores": "1 log_distance angle header free_kick blocked open pressed keeper_out",
+    "leads": "1 x goal_near in_box progress space crowd",
+    "leads_anywhere": "1 x goal_near in_box progress",
 }
 RUN = Run.untrained(compose(["init=null"]))
 
@@ -76,6 +80,12 @@ def examples(matches: Dataset) -> dict[str, list[Tensor]]:
                 received[received | failed].float(),
             )
         )
+        xg, team = true["provider_xg"][:, 0].nan_to_num().numpy(), batch.graphs.notes["team"]
+        ahead = sum(np.roll(xg, -n) * (np.roll(team, -n) == team) for n in range(1, VALUE_HORIZON))
+        forward = received & (target[:, RUN.network.sizes.features["node"].index("x")] > 0.6)
+        for name in ("leads", "leads_anywhere"):
+            worth = torch.as_tensor(ahead).float().clamp(max=1)
+            parts[name].append((columns(name, "node", target)[forward], worth[forward]))
         shots = true["provider_xg"][:, 0].isfinite() & torch.from_numpy(
             batch.graphs.taken["penalty"] == 0
         )

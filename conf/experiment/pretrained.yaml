@@ -6,8 +6,8 @@ model: { dropout: 0.06 }
 graph: { habits: true }
 split: { train: 0.96, validation: 0.04 }
 trainer:
-  max_epochs: 30
-  patience: 30
+  max_epochs: 10
+  patience: 10
   periods_per_batch: 4
   weight_decay: 0.06
   identity_decay: 0.15

@@ -1,7 +1,7 @@
 """Frames for real actions that have none, and a few dozen constants that say what they mean.
 
 The players are placed at random, as two teams roughly stand, with one of them where the ball went.
-Who is likely to get it, and what is likely to come off, is then taught by three linear formulas.
+Who is likely to get it, and what is likely to come off, is then taught by linear formulas.
 They were fitted on real frames by ``benchmarks/facts.py``, and ``geometry.json`` holds them.
 """
 
