@@ -44,6 +44,7 @@ OUTCOME: Columns = {
 #: Known once the next action begins. The end is null where the provider gives no point.
 #: A ``derived`` row, or the row before it, is such an action only because of the next raw events.
 #: ``intended_id`` is whom the provider says that a failed pass was meant for.
+#: ``touch_seconds`` is on the tracking's clock, from the period's first frame.
 LABELS: Columns = {
     "result_id": pl.Int8,
     "end_x": pl.Float64,
@@ -52,6 +53,7 @@ LABELS: Columns = {
     "derived": pl.Boolean,
     "intended_id": pl.String,
     "provider_xg": pl.Float32,
+    "touch_seconds": pl.Float64,
 }
 #: One row per action, in match order. ``action_id`` is the row number, and ``given_id`` is the id
 #: that users see: a table's own ``action_id``, or else the same. ``logged_*`` is where the feed had

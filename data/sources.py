@@ -30,6 +30,7 @@ from pitchmamba.data.providers import (
 from pitchmamba.data.simulator import League
 from pitchmamba.data.tracking import formats
 from pitchmamba.data.tracking.join import Alignment, TrackedSource
+from pitchmamba.data.tracking.motion import LEAD_S
 
 DEMO = "demo"
 _PROVIDERS = (
@@ -84,13 +85,16 @@ def with_tracking(
     tracking: Any,
     offset_s: dict[int, float] | None = None,
     home_attacks_right: dict[int, bool] | None = None,
+    lead_s: float = LEAD_S,
 ) -> Source:
-    """Pair one match's events with a kloppy tracking data set, for ``load``. Settings are by period."""
+    """Pair one match's events with a kloppy tracking data set, for ``load``. The dicts are by period."""
     if len(sources := find(events).sources) != 1:
         raise PitchMambaError(
             f"{events}: holds {len(sources)} matches, expected the tracked one alone."
         )
-    return TrackedSource(sources[0], tracking, Alignment(offset_s or {}, home_attacks_right or {}))
+    return TrackedSource(
+        sources[0], tracking, Alignment(offset_s or {}, home_attacks_right or {}, lead_s)
+    )
 
 
 def _load(

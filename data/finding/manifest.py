@@ -16,6 +16,7 @@ from pitchmamba.data.providers.log import Log
 from pitchmamba.data.table_files import kickoff
 from pitchmamba.data.tracking import formats
 from pitchmamba.data.tracking.join import Alignment, TrackedSource
+from pitchmamba.data.tracking.motion import LEAD_S
 
 
 class _Entry(Struct, forbid_unknown_fields=True):
@@ -26,6 +27,7 @@ class _Entry(Struct, forbid_unknown_fields=True):
     provider: str | None = None
     offset_s: float | dict[int, float] | None = None
     home_attacks_right: bool | dict[int, bool] | None = None
+    lead_s: float = LEAD_S
 
 
 class _Manifest(Struct):
@@ -104,7 +106,9 @@ def read_manifest(
                 None if frames else right,
             )
             yield (
-                TrackedSource(stated, tracking[0], Alignment(offset_s, right)) if frames else stated
+                TrackedSource(stated, tracking[0], Alignment(offset_s, right, entry.lead_s))
+                if frames
+                else stated
             )
 
 

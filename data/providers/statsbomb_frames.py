@@ -59,30 +59,8 @@ def frame_tables(
     places, (ours, acts, keeper) = _metres(values[..., :2]), np.moveaxis(values[..., 2:] > 0, -1, 0)
     start = actions.select("start_x", "start_y").to_numpy()[rows, None]
 
-    def gaps(to: Array, among: Array) -> Array:
-        return np.where(among, np.linalg.norm(places - to, axis=-1), np.inf)
-
-    def actors() -> Array:
-        return np.where(acts.any(1, keepdims=True), acts, ours)
-
-    direct, opposite = (gaps(to, actors()).min(1) for to in (start, _PITCH - start))
-    kept = np.minimum(direct, opposite) <= _ACTOR_WITHIN_M
-    turned = kept & (opposite < direct)
-    places[turned] = _PITCH - places[turned]
-    # A turned frame whose actor stands on the very spot is that of the opponent in the duel.
-    swapped = turned & (opposite < _SAME_SPOT_M)
-    ours[swapped], acts[swapped] = ~ours[swapped] & real[swapped], False
-
-    each, kind = np.arange(len(rows)), np.where(ours, _TEAMMATE, _OPPONENT)
-    actor, has_actor, to_start = gaps(start, actors()).argmin(1), actors().any(1), gaps(start, real)
-    kind[each[has_actor], actor[has_actor]] = _ACTOR
-    # In turned frames the opponent has the action's exact place. The two change places, which
-    # keeps their distance as it is in any other frame.
-    rival = to_start.argmin(1)
-    trade = each[turned & has_actor & ~ours[each, rival] & (to_start[each, rival] < _SAME_SPOT_M)]
-    pair = np.stack([actor[trade], rival[trade]])
-    places[trade, pair] = places[trade, pair[::-1]]
-
+    kind, kept, turned, swapped = repair(places, ours, acts, real, start)
+    each = np.arange(len(rows))
     inside = (np.abs(places - _PITCH / 2) <= _PITCH / 2 + MARGIN_M).all(-1)
     frame, who = np.nonzero(real & inside & kept[:, None])
     positions = {
@@ -106,6 +84,37 @@ def frame_tables(
         "360 player far off the pitch dropped": (real & ~inside)[kept].sum(),
     }
     return pl.DataFrame(positions), views.filter(kept[frame]), repairs
+
+
+def repair(places: Array, ours: Array, acts: Array, real: Array, start: Array) -> tuple[Array, ...]:
+    """Mend frames (frames, players, …) in place. Returns each player's kind, and whether each frame
+    is kept, was turned, and had its teams swapped."""
+
+    def gaps(to: Array, among: Array) -> Array:
+        return np.where(among, np.linalg.norm(places - to, axis=-1), np.inf)
+
+    def actors() -> Array:
+        return np.where(acts.any(1, keepdims=True), acts, ours)
+
+    direct, opposite = (gaps(to, actors()).min(1) for to in (start, _PITCH - start))
+    kept = np.minimum(direct, opposite) <= _ACTOR_WITHIN_M
+    turned = kept & (opposite < direct)
+    places[turned] = _PITCH - places[turned]
+    # A turned frame whose actor stands on the very spot is that of the opponent in the duel.
+    swapped = turned & (opposite < _SAME_SPOT_M)
+    ours[swapped], acts[swapped] = ~ours[swapped] & real[swapped], False
+
+    each, kind = np.arange(len(places)), np.where(ours, _TEAMMATE, _OPPONENT)
+    actor, has_actor, to_start = gaps(start, actors()).argmin(1), actors().any(1), gaps(start, real)
+    kind[each[has_actor], actor[has_actor]] = _ACTOR
+    # In turned frames the opponent has the action's exact place. The two change places, which
+    # keeps their distance as it is in any other frame.
+    rival = to_start.argmin(1)
+    trade = each[turned & has_actor & ~ours[each, rival] & (to_start[each, rival] < _SAME_SPOT_M)]
+    pair = np.stack([actor[trade], rival[trade]])
+    places[trade, pair] = places[trade, pair[::-1]]
+
+    return kind, kept, turned, swapped
 
 
 def shot_frames(actions: pl.DataFrame, shots: dict[str, list[Standing]]) -> pl.DataFrame:

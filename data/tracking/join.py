@@ -1,6 +1,5 @@
-"""Tracking joined to a match's events. Each action sees the last frame at or before it, and the past."""
+"""Tracking joined to a match's events. Each action sees the frames up to a lead before its touch."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,17 +14,17 @@ from pitchmamba.data.errors import PitchMambaError
 from pitchmamba.data.feed import Cut, Feed, Source
 from pitchmamba.data.files import File
 from pitchmamba.data.match import KINDS, Match, MatchInfo
+from pitchmamba.data.tracking import motion
 from pitchmamba.data.tracking.formats import Files
-from pitchmamba.data.tracking.squads import identify
+from pitchmamba.data.tracking.motion import LEAD_S, MARGIN_M, last_frame
+from pitchmamba.data.tracking.squads import Squads, identify
+from pitchmamba.data.tracking.touches import Logged, find_touches
 from pitchmamba.data.tracking.tracks import Tracks, read_tracks
 
 Array = NDArray[Any]
 _PITCH = np.array([spadl.LENGTH_M, spadl.WIDTH_M], np.float32)
-#: An older frame is not used. Velocity is measured over at least the last VELOCITY_S.
-STALE_S, VELOCITY_S = 1.0, 0.4
-MAX_SPEED, MARGIN_M = 13.0, 8.0
-#: Clocks that differ by less than this are taken to agree, and no more are searched than this.
-TOLERANCE_S, SEARCH_S = 0.25, 120.0
+#: Touches are found across clocks that differ by up to this, and no more are searched than this.
+TOLERANCE_S, SEARCH_S = 2.5, 120.0
 _ENOUGH_ACTIONS = 15
 
 
@@ -36,6 +35,12 @@ class Alignment:
     #: The tracking's clock minus the events'.
     offset_s: dict[int, float] = field(default_factory=dict)
     home_attacks_right: dict[int, bool] = field(default_factory=dict)
+    #: How long before the touch the inputs end.
+    lead_s: float = LEAD_S
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.lead_s <= 10:
+            raise PitchMambaError(f"lead_s: found {self.lead_s}, expected 0 to 10 seconds.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +75,11 @@ class TrackedFeed:
     events: Feed
     tracking: Files | Any
     alignment: Alignment
-    #: The frames once they are read, and whether they were cut short.
+    #: The frames once they are read, and the match that they gave.
     tracks: Tracks | None = None
-    whole: bool = True
+    match: Match | None = None
+    #: For a feed that was cut: the touches on the tracking's own clock, which belong to the log.
+    touches: Array | None = None
 
     @property
     def info(self) -> MatchInfo:
@@ -80,109 +87,112 @@ class TrackedFeed:
 
     def cut(self, at: Cut) -> "TrackedFeed":
         tracks = self.tracks = self.tracks or read_tracks(self.tracking)
-        now = at.time_seconds + self.alignment.offset_s.get(at.period_id, 0) + 1e-6
+        match = self.match = self.match or self.convert()
+        assert match is not None
+        periods = match.actions["period_id"].to_numpy()
+        first = tracks.seconds[
+            np.searchsorted(tracks.period, periods).clip(max=len(tracks.period) - 1)
+        ]
+        touches = (first + match.actions["touch_seconds"].to_numpy())[: at.action_id + 1]
+        own = np.nan_to_num(touches[periods[: len(touches)] == at.period_id], nan=-np.inf)
+        now = own.max() - self.alignment.lead_s + 1e-6
         past = (tracks.period < at.period_id) | (
             (tracks.period == at.period_id) & (tracks.seconds <= now)
         )
-        return replace(self, events=self.events.cut(at), tracks=tracks.keep(past), whole=False)
+        return replace(self, events=self.events.cut(at), tracks=tracks.keep(past), touches=touches)
 
     def convert(self) -> Match | None:
         if (match := self.events.convert()) is None:
             return None
-        tracks, origin = self.tracks or read_tracks(self.tracking), _origin(self.tracking)
-        squads = identify(match, tracks)
-        actions, repairs, parts = match.actions, Counter[str](), []
-        run = np.zeros(tracks.places.shape[1], np.float32)
+        tracks = self.tracks or read_tracks(self.tracking)
+        squads, touches = identify(match, tracks), np.full(match.actions.height, np.nan)
+        run, parts = np.zeros(tracks.places.shape[1], np.float32), []
         for period in np.unique(tracks.period).tolist():
-            frames, rows = tracks.keep(tracks.period == period), actions.filter(period_id=period)
-            offset = self.alignment.offset_s.get(period, 0.0)
-            right, known_from = self._direction(frames, squads.away, period)
-            away = (rows["team_id"] != match.info.home_team_id).to_numpy()
-            times, flip = rows["time_seconds"].to_numpy(), away == right
-            starts = rows.select("start_x", "start_y").to_numpy()
-            actors = squads.columns(rows["player_id"], away)
-            if self.whole:
-                on_map = np.where(flip[:, None], _PITCH - starts, starts)
-                _check_clocks(frames, times, on_map, actors, offset, f"{origin}, period {period}")
-            now = _last_frame(frames.seconds, times + offset, known_from)
-            distance = run + _distance_run(frames)
-            run, seen = distance[-1], now >= 0
-            places = frames.places[now[seen]]
-            velocity, flip = _velocity(frames, now[seen]), flip[seen, None, None]
-            places, velocity = (
-                np.where(flip, _PITCH - places, places),
-                np.where(flip, -velocity, velocity),
+            frames, rows = (
+                tracks.keep(tracks.period == period),
+                match.actions.filter(period_id=period),
             )
-            kinds = _kinds(places, away[seen], squads.away, actors[seen], starts[seen])
-            inside = (np.abs(places - _PITCH / 2) <= _PITCH / 2 + MARGIN_M).all(-1)
-            repairs["tracking frame without the ball"] += int((~inside[:, 0]).sum())
-            row, who = np.nonzero(inside)
-            values = np.column_stack(
-                [places[row, who], velocity[row, who], distance[now[seen][row], who]]
-            )
-            parts.append(
-                pl.DataFrame(values, ["x", "y", "vx", "vy", "run_m"], orient="row").with_columns(
-                    action_id=rows["action_id"].to_numpy()[seen][row],
-                    kind=pl.Series(KINDS).gather(kinds[row, who]),
-                    player_id=pl.Series(squads.ids, dtype=pl.String).gather(who),
-                    keeper=squads.keeper[who],
-                    column=who,
-                )
-            )
+            distance = run + motion.distance_run(frames.seconds, frames.places)
+            found, seen = self._period(match, rows, frames, squads, distance)
+            touches[rows["action_id"].to_numpy()], run = found - frames.seconds[0], distance[-1]
+            parts.append(seen)
         positions = pl.concat(parts) if parts else pl.DataFrame()
-        if positions.is_empty() and self.whole:
+        if positions.is_empty() and self.touches is None:
             raise PitchMambaError(
-                f"{origin}: no frame lies at or just before any action of match {self.info.game_id}. "
-                "Is it the same match? If few players are tracked, state home_attacks_right in "
-                "a manifest."
+                f"{_origin(self.tracking)}: no action of match {self.info.game_id} has a touch with a "
+                "frame before it. Is it the same match, and is the ball tracked? If few players are, "
+                "state home_attacks_right in a manifest."
             )
+        touched = pl.Series("touch_seconds", touches, nan_to_null=True).round(6)
+        match, repairs = replace(match, actions=match.actions.with_columns(touched)), {}
         if positions.height:
-            match = squads.with_line_up(match, positions)
-            repairs["action without a tracking frame"] = (
-                actions.height - positions["action_id"].n_unique()
-            )
-        return with_positions(match, positions, repairs=dict(repairs))
+            match, framed = squads.with_line_up(match, positions), positions["action_id"].n_unique()
+            repairs = {
+                "action whose touch the tracking does not show": touched.null_count(),
+                "touch without a frame before the ball left": touched.count() - framed,
+                "tracking frame without the ball": framed - positions.filter(kind="ball").height,
+            }
+        return with_positions(match, positions, repairs=repairs)
 
-    def _direction(self, frames: Tracks, away: Array, period: int) -> tuple[bool, int]:
-        """Whether the home team attacks to the right, and the frame from which that is known.
-
-        In the period's first frame that shows both teams, each stands nearer its own goal.
-        """
+    def _period(
+        self, match: Match, rows: pl.DataFrame, frames: Tracks, squads: Squads, distance: Array
+    ) -> tuple[Array, pl.DataFrame]:
+        """The touches of one period's actions, and their positions."""
+        period, ids = int(frames.period[0]), rows["action_id"].to_numpy()
+        right, known_from = motion.home_attacks_right(frames.places, squads.away)
         if period in self.alignment.home_attacks_right:
-            return self.alignment.home_attacks_right[period], 0
-        x = frames.places[:, 1:, 0]
-        teams = x[:, ~away[1:]], x[:, away[1:]]
-        shown = np.all([np.isfinite(t).sum(1) >= np.clip(t.shape[1], 1, 5) for t in teams], 0)
-        if not shown.any():
-            return True, len(shown)
-        first = int(shown.argmax())
-        return bool(np.nanmean(teams[0][first]) < np.nanmean(teams[1][first])), first
+            right, known_from = self.alignment.home_attacks_right[period], 0
+        away = (rows["team_id"] != match.info.home_team_id).to_numpy()
+        starts, flip = rows["start_x", "start_y"].to_numpy(), away == right
+        actors = squads.columns(rows["player_id"], away)
+        if self.touches is None:
+            who = np.where(
+                actors[:, None] > 0,
+                actors[:, None] == np.arange(len(squads.away)),
+                away[:, None] == squads.away,
+            )
+            who[:, 0] = False
+            on_map = np.where(flip[:, None], _PITCH - starts, starts)
+            times, offset = (
+                rows["time_seconds"].to_numpy(),
+                self.alignment.offset_s.get(period, 0.0),
+            )
+            _check_clocks(
+                frames, times, on_map, actors, offset, f"{_origin(self.tracking)}, period {period}"
+            )
+            logged = Logged(times + offset, on_map, rows["type_id"].to_numpy(), who)
+            touches = np.append(frames.seconds, np.nan)[
+                find_touches(frames.seconds, frames.places, logged)
+            ]
+        else:
+            touches = np.append(self.touches, np.nan)[ids.clip(max=len(self.touches))]
+        now = last_frame(frames.seconds, touches - self.alignment.lead_s, known_from)
+        places, velocity = frames.places[now], motion.velocities(frames.seconds, frames.places, now)
+        turned = flip[:, None, None]
+        values = np.dstack(
+            [
+                np.where(turned, _PITCH - places, places),
+                np.where(turned, -velocity, velocity),
+                distance[now],
+            ]
+        )
+        kinds = _kinds(values[..., :2], away, squads.away, actors, starts)
+        actor = values[np.arange(len(now)), (kinds == KINDS.index("actor")).argmax(1), :4]
+        usable = (now >= 0) & ~motion.has_left(values[:, 0, :4], actor)
+        inside = (np.abs(places - _PITCH / 2) <= _PITCH / 2 + MARGIN_M).all(-1)
+        row, thing = np.nonzero(inside & usable[:, None])
+        seen = pl.DataFrame(values[row, thing], ["x", "y", "vx", "vy", "run_m"], orient="row")
+        return touches, seen.with_columns(
+            action_id=ids[row],
+            kind=pl.Series(KINDS).gather(kinds[row, thing]),
+            player_id=pl.Series(squads.ids, dtype=pl.String).gather(thing),
+            keeper=squads.keeper[thing],
+            column=thing,
+        )
 
 
 def _origin(tracking: Files | Any) -> str:
     return str(tracking.paths[0]) if isinstance(tracking, Files) else "the kloppy tracking"
-
-
-def _last_frame(seconds: Array, times: Array, first: int = 0) -> Array:
-    """The last frame at or before each time, or −1 if there is no fresh one."""
-    frame = np.searchsorted(seconds, times + 1e-6, "right") - 1
-    return np.where((frame >= first) & (times - seconds[frame] <= STALE_S), frame, -1)
-
-
-def _velocity(frames: Tracks, now: Array) -> Array:
-    before = _last_frame(frames.seconds, frames.seconds[now] - VELOCITY_S)
-    elapsed = np.where(before >= 0, frames.seconds[now] - frames.seconds[before], np.nan)
-    velocity = (frames.places[now] - frames.places[before]) / elapsed[:, None, None]
-    # Anyone faster is two tracks that were swapped. The ball has no such limit.
-    velocity[:, 1:][np.linalg.norm(velocity[:, 1:], axis=-1) > MAX_SPEED] = np.nan
-    return velocity
-
-
-def _distance_run(frames: Tracks) -> Array:
-    steps = np.linalg.norm(np.diff(frames.places, axis=0, prepend=frames.places[:1]), axis=-1)
-    plausible = steps <= MAX_SPEED * np.diff(frames.seconds, prepend=frames.seconds[0])[:, None]
-    plausible[:, 0] = False
-    return np.where(plausible, steps, 0).cumsum(0)
 
 
 def _kinds(places: Array, acting_away: Array, away: Array, actors: Array, starts: Array) -> Array:
@@ -214,7 +224,7 @@ def _check_clocks(
     times, starts, actors = times[::step], starts[::step], actors[::step]
 
     def error(shift: float, at: Array) -> float:
-        frame = _last_frame(frames.seconds, times + shift)
+        frame = last_frame(frames.seconds, times + shift)
         ball, actor = (
             np.linalg.norm(frames.places[frame, who] - at, axis=1) for who in (0, actors)
         )

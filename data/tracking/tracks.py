@@ -1,4 +1,4 @@
-"""Tracking as arrays, read through kloppy a few thousand frames at a time where the format allows.
+"""Tracking as arrays. kloppy reads most formats, a few thousand frames at a time where they allow.
 
 kloppy makes about fifty objects of every frame, which is several gigabytes for a whole match.
 """
@@ -12,13 +12,14 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from pitchmamba.data import spadl
+from pitchmamba.data.tracking.columns import BALL, UNSEEN_BALL_Z, Columns, read_columns
 from pitchmamba.data.tracking.formats import Files
 
 CHUNK_FRAMES = 2000
-_UNSEEN_BALL_Z = -5.0
 
 
 class Person(NamedTuple):
@@ -51,6 +52,8 @@ class Tracks:
 
 def read_tracks(given: Files | Any) -> Tracks:
     """From files, or from a kloppy data set."""
+    if isinstance(given, Files) and (columns := read_columns(given)):
+        return _of_columns(columns)
     people: dict[tuple[bool, str], tuple[int, Person]] = {}
     clocks, last_id = [np.empty((0, 2))], None
     parts: list[NDArray[Any]] = []
@@ -69,15 +72,38 @@ def read_tracks(given: Files | Any) -> Tracks:
     for part, start in zip(parts, np.cumsum([0, *map(len, parts)]), strict=False):
         places[start : start + len(part), : part.shape[1]] = part
     clock, frames_once = np.unique(np.concatenate(clocks).round(6), axis=0, return_index=True)
-    home, away = sorted(dataset.metadata.teams, key=lambda team: team.ground.value != "home")
-    persons = tuple(person for _, person in people.values())
-    return Tracks(
-        clock[:, 0].astype(int),
-        clock[:, 1],
-        places[frames_once],
-        persons,
-        (str(home.team_id), str(away.team_id)),
-    )
+    return _tracks(clock, places[frames_once], people, dataset.metadata)
+
+
+def _tracks(
+    clock: NDArray[Any], places: NDArray[Any], people: dict[Any, Any], metadata: Any
+) -> Tracks:
+    home, away = sorted(metadata.teams, key=lambda team: team.ground.value != "home")
+    persons, teams = tuple(p for _, p in people.values()), (str(home.team_id), str(away.team_id))
+    return Tracks(clock[:, 0].astype(int), clock[:, 1], places, persons, teams)
+
+
+def _of_columns(columns: Columns) -> Tracks:
+    people: dict[tuple[bool, str], tuple[int, Person]] = {}
+    rows, metadata = columns.rows, columns.metadata
+    players = {columns.key(player): player for team in metadata.teams for player in team.players}
+    seen = rows["who"].unique(maintain_order=True)
+    index = {BALL: 0} | {key: _column(players[key], people) for key in seen if key in players}
+    who = pl.DataFrame({"who": seen, "column": [index.get(key, -1) for key in seen]})
+    rows = rows.join(who, "who").filter(pl.col("column") >= 0)
+    instant = (rows["period"] * 1e5 + rows["seconds"]).round(6)
+    instants = instant.unique().sort().to_numpy()
+    places = np.full((len(instants), 1 + len(people), 2), np.nan, np.float32)
+    pitch = metadata.pitch_dimensions
+    stretch = np.array([spadl.LENGTH_M / pitch.pitch_length, spadl.WIDTH_M / pitch.pitch_width])
+    places[np.searchsorted(instants, instant.to_numpy()), rows["column"].to_numpy()] = rows[
+        "x", "y"
+    ].to_numpy()
+    places *= stretch
+    places += (spadl.LENGTH_M / 2, spadl.WIDTH_M / 2)
+    period = (instants / 1e5).round()
+    clock = np.column_stack([period, (instants - 1e5 * period).round(6)])
+    return _tracks(clock, places, people, metadata)
 
 
 def _datasets(given: Files | Any) -> Iterator[Any]:
@@ -118,7 +144,7 @@ def _places(frames: list[Any], people: dict[tuple[bool, str], tuple[int, Person]
         if (
             ball is not None
             and ball.x is not None
-            and (getattr(ball, "z", None) or 0) > _UNSEEN_BALL_Z
+            and (getattr(ball, "z", None) or 0) > UNSEEN_BALL_Z
         ):
             values += (row, 0, ball.x, ball.y)
         for player, data in frame.players_data.items():

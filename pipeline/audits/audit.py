@@ -8,7 +8,7 @@ from tqdm.auto import tqdm
 
 from pitchmamba.data import Dataset, PitchMambaError
 from pitchmamba.pipeline.audits import cuts, fitted
-from pitchmamba.pipeline.audits.flow import gradient_leaks
+from pitchmamba.pipeline.audits.flow import gradient_leaks, own_outcome_leaks
 from pitchmamba.pipeline.audits.giveaways import giveaways
 from pitchmamba.pipeline.run.migrations import reads_matches_as_today
 from pitchmamba.pipeline.run.run import RunLike, load_run
@@ -64,13 +64,21 @@ def audit(
             if not leak:
                 count, leak = count + 1, cuts.leak_at(run, feed, match, whole, moment)
         result.findings += [leak] if leak else []
+        result.findings += cuts.ball_in_flight(match)
     result.checked.append(
         f"The raw feeds of {len(sample)} matches were cut at {count} moments, with each begun "
         f"action falsified. Earlier inputs and predictions had to stay within {cuts.TOLERANCE:g}."
     )
+    if any(info.frames for info in sample.infos):
+        result.checked.append("No tracking frame of theirs shows the ball on its way.")
     result.findings += gradient_leaks(run, match, [moment.action_id for moment in picked[:6:2]])
     result.findings += cuts.unsteady_features(run, match, picked[0].action_id if picked else 0)
     result.checked.append("Gradients from predictions to later inputs, in training mode.")
+    if run.config.model.chances:
+        result.findings += own_outcome_leaks(run, match)
+        result.checked.append(
+            "xG and xPass with the action's own result changed, and xG with its end."
+        )
     result.findings += fitted.split_leaks(run, dataset)
     result.checked.append(
         "The split: no match twice, no fitted match among new data, and order in time."

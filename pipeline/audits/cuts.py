@@ -10,6 +10,7 @@ from torch import Tensor
 from pitchmamba.data import Match, spadl
 from pitchmamba.data.feed import Cut, Feed
 from pitchmamba.data.match import OPENING
+from pitchmamba.data.tracking.motion import has_left
 from pitchmamba.pipeline.features.batch import people_of
 from pitchmamba.pipeline.features.custom import player_features
 from pitchmamba.pipeline.features.records import PADDING, Array
@@ -118,6 +119,18 @@ def invented_action(match: Match) -> str | None:
                 "so it was inserted."
             )
     return None
+
+
+def ball_in_flight(match: Match) -> Iterator[str]:
+    """A frame that shows where the ball is going has the answer in it."""
+    ball, actor = (match.positions.filter(kind=kind) for kind in ("ball", "actor"))
+    both, names = ball.join(actor, "action_id", maintain_order="left"), ["x", "y", "vx", "vy"]
+    left = has_left(both[names].to_numpy(), both[[f"{name}_right" for name in names]].to_numpy())
+    if left.any():
+        yield (
+            f"Match {match.info.game_id}, action {match.actions['given_id'][both['action_id'][int(left.argmax())]]}: the "
+            f"ball has already left the player in its frame, as in {left.sum()} of {len(left)}."
+        )
 
 
 def unsteady_features(run: Run, match: Match, action: int) -> Iterator[str]:

@@ -3,12 +3,14 @@
 import copy
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from pitchmamba.data import Match
-from pitchmamba.models.inputs import BEGIN, END
+from pitchmamba.data import Match, spadl
+from pitchmamba.models.inputs import BEGIN, END, Endings
 from pitchmamba.pipeline.features.batch import to_device
+from pitchmamba.pipeline.features.records import NOBODY, WIDTH, clone
 from pitchmamba.pipeline.inference.links import links
 from pitchmamba.pipeline.run.run import Run
 
@@ -53,3 +55,35 @@ def gradient_leaks(run: Run, match: Match, actions: list[int]) -> Iterator[str]:
                             f"the {question} question to the {name} of action {later + int(rows[0])}."
                         )
                         return
+
+
+@torch.no_grad()
+def own_outcome_leaks(run: Run, match: Match) -> Iterator[str]:
+    """A head that judges a choice must not move when what came of that choice is changed."""
+    featuriser, prepared = run.featuriser, run.featuriser.prepare(match)
+    whole = featuriser.batch(prepared.periods())
+
+    def told(endings: Endings) -> dict[str, Tensor]:
+        batch = to_device(whole._replace(endings=endings), run.device)
+        return {
+            n: link.prediction for n, link in links(run.network, featuriser.heads, batch).items()
+        }
+
+    true, others = told(whole.endings), {}
+    for part in ("result", "end"):
+        outcomes = clone(prepared.messages.outcomes)
+        if part == "result":
+            outcomes["result"] = np.where(
+                outcomes["result"] == spadl.SUCCESS, spadl.FAIL, spadl.SUCCESS
+            )
+            outcomes["recipient"] = NOBODY
+        else:
+            outcomes["end_y"] = (outcomes["end_y"] + 23) % WIDTH
+        changed = prepared._replace(messages=prepared.messages._replace(outcomes=outcomes))
+        others[part] = told(featuriser.batch(changed.periods()).endings)
+    for head in featuriser.heads:
+        for part in head.blind_to:
+            if len(
+                rows := (~others[part][head.name].isclose(true[head.name], atol=1e-4)).nonzero()
+            ):
+                yield f"Match {match.info.game_id}, action {int(rows[0, 0])}: {head.name} reads the action's own {part}."

@@ -117,7 +117,7 @@ def match_table(
         columns[f"{person}_name"] = pl.Series([names.get(who) for who in people], dtype=pl.String)
     team_names = match.info.team_names
     columns["team_name"] = pl.Series(map(team_names.get, actions["team_id"]), dtype=pl.String)
-    columns["derived"] = actions["derived"]
+    columns |= actions["derived", "touch_seconds"].to_dict()
     return pl.DataFrame(columns)
 
 

@@ -19,7 +19,11 @@ CHECKS = {
     "empty goal": ("xG from about 10 m, with every opponent removed", 0.65, 1.0),
     "offside": ("Completion 5 m offside, over that 1 m onside", 0.0, 0.5),
     "offside value": ("The pass's value 5 m offside, less that 1 m onside", -1.0, 0.0),
-    "striker alone": ("The value of reaching him with his markers removed, over that with them", 1.1, np.inf),
+    "striker alone": (
+        "The value of reaching him with his markers removed, over that with them",
+        1.1,
+        np.inf,
+    ),
     "blocked lane": ("Completion with an opponent in the lane, over that without", 0.0, 0.95),
     "blocked choice": ("The chance of trying that pass, over that without him", 0.0, 0.7),
 }
@@ -35,16 +39,28 @@ def football_sense(run: RunLike, data: Any = None, matches: int = 8) -> pl.DataF
         for check, value in _measured(MatchAnalysis(run, match)):
             found[check].append(value)
     rows = [
-        (check, about, len(values), (median := float(np.median(values))), low, high, low <= median <= high)
+        (
+            check,
+            about,
+            len(values),
+            (median := float(np.median(values))),
+            low,
+            high,
+            low <= median <= high,
+        )
         for check, (about, low, high) in CHECKS.items()
         if (values := found[check])
     ]
-    return pl.DataFrame(rows, ["check", "measure", "moments", "median", "low", "high", "passed"], orient="row")
+    return pl.DataFrame(
+        rows, ["check", "measure", "moments", "median", "low", "high", "passed"], orient="row"
+    )
 
 
 def _measured(match: MatchAnalysis) -> _Found:
     actions, wide = match.actions, (pl.col("start_y") - WIDTH / 2).abs()
-    yield from (("penalty", xg) for xg in actions.filter(type_name="shot_penalty")["xg"].drop_nulls())
+    yield from (
+        ("penalty", xg) for xg in actions.filter(type_name="shot_penalty")["xg"].drop_nulls()
+    )
     near = ((LENGTH - pl.col("start_x")) ** 2 + wide**2).sqrt().is_between(8, 12) & (wide < 6)
     passes = pl.col("has_positions") & (pl.col("type_name") == "pass")
     tried: list[tuple[pl.Expr, Callable[[MatchAnalysis, int, Situation], _Found]]] = [
@@ -88,7 +104,9 @@ def _striker_alone(match: MatchAnalysis, action: int, real: Situation) -> _Found
         outfield = _side(real, 2).sort("x").head(-1)
         markers = outfield.filter((pl.col("x") - x) ** 2 + (pl.col("y") - y) ** 2 < 8**2)["name"]
         if len(markers):
-            marked, alone = (_pass_to(m, name) for m in (real, match.what_if(action, remove=markers.to_list())))
+            marked, alone = (
+                _pass_to(m, name) for m in (real, match.what_if(action, remove=markers.to_list()))
+            )
             yield "striker alone", alone["value_if_complete"] / marked["value_if_complete"]
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from pitchmamba.data.match import MAX_PLAYERS
-from pitchmamba.data.tracking.join import MARGIN_M, STALE_S
+from pitchmamba.data.providers.statsbomb_frames import repair
+from pitchmamba.data.tracking.motion import MARGIN_M, STALE_S
 from pitchmamba.pipeline.features.records import (
     ACTOR,
     BALL,
@@ -19,14 +20,15 @@ from pitchmamba.pipeline.features.records import (
     TEAMMATE,
     WIDTH,
     Array,
+    points,
 )
 from pitchmamba.pipeline.live import fields
 from pitchmamba.pipeline.live.fields import Message
 from pitchmamba.pipeline.live.log import Log, Updates
+from pitchmamba.pipeline.live.tracking import Frame
 
-Frame = dict[str, Any]
-#: How many frames wait for an action at most.
-_WAITING = 16
+#: How many frames wait for an action at most: ten seconds of tracking.
+_WAITING = 250
 
 
 def people(message: Message, key: str, team_of: Callable[[Message], str]) -> list[list[Any]]:
@@ -51,7 +53,7 @@ def parsed(message: Message, team_of: Callable[[Message], str]) -> Frame:
     ]
     return {
         "clock": fields.clock(message),
-        "team_id": team_of(message),
+        "team_id": None if message.get("team_id") is None else team_of(message),
         "action_id": fields.whole(message, "action_id", 0, 2**53, None),
         "seen": seen,
         "view": view,
@@ -60,8 +62,8 @@ def parsed(message: Message, team_of: Callable[[Message], str]) -> Frame:
 
 def taken_in(log: Log, frame: Frame) -> Updates:
     """A frame goes to the action that it names or that it came too late for. Any other waits."""
-    late = frame["action_id"]
-    if late is None and log.keys and tuple(frame["clock"]) < log.keys[-1][:2]:
+    late = frame["action_id"] if frame["team_id"] else None
+    if late is None and frame["team_id"] and log.keys and tuple(frame["clock"]) < log.keys[-1][:2]:
         following = log.keys[log.position((frame["clock"][0], frame["clock"][1], -1))][2]
         late = following if _serves(frame, log.action(following)) else None
     if late is not None:
@@ -73,7 +75,9 @@ def taken_in(log: Log, frame: Frame) -> Updates:
 
 def given_to(log: Log, action: dict[str, Any], action_id: int) -> Updates:
     """The latest frame that waits and is fresh enough serves an action that has just begun."""
-    fresh = [name for name, frame in log.frames.items() if _serves(frame, action)]
+    fresh = [
+        name for name, frame in log.frames.items() if frame["team_id"] and _serves(frame, action)
+    ]
     if not fresh:
         return {}
     return dict.fromkeys(fresh) | {f"action {action_id}": {"frame": log.frames[fresh[-1]]} | action}
@@ -108,4 +112,17 @@ def sightings(
         seen["x"], seen["y"] = LENGTH - seen["x"], WIDTH - seen["y"]
         seen["vx"], seen["vy"] = -seen["vx"], -seen["vy"]
         view = PITCH.astype(np.float32) - view
+    if len(seen) and (seen["player"] == NOBODY).all() and BALL not in seen["kind"]:
+        places, kind, start = (
+            points(seen)[None],
+            seen["kind"][None],
+            (opening["start_x"], opening["start_y"]),
+        )
+        kind, kept, turned, _ = repair(
+            places, kind != OPPONENT, kind == ACTOR, kind >= 0, np.array([[start]])
+        )
+        if turned[0]:  # as many 360 frames of duels are
+            (seen["x"], seen["y"]), seen["kind"] = places[0].T, kind[0]
+            view = PITCH.astype(np.float32) - view
+        return (seen, view) if kept[0] else (seen[:0], view[:0])
     return seen, view

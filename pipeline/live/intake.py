@@ -7,7 +7,9 @@ from typing import Any
 from pitchmamba.data import PitchMambaError, spadl
 from pitchmamba.data.build import MAX_ACTIONS
 from pitchmamba.data.match import MAX_PLAYERS
-from pitchmamba.pipeline.live import fields, frames
+from pitchmamba.data.sense.clocks import MAX_PERIOD_S
+from pitchmamba.data.tracking.motion import LEAD_S
+from pitchmamba.pipeline.live import fields, frames, tracking
 from pitchmamba.pipeline.live.fields import Message
 from pitchmamba.pipeline.live.log import Key, Log, Updates, key_of
 
@@ -53,6 +55,7 @@ class Intake:
             "teams": teams,
             "players": [],
             "listed": True,
+            "lead_s": fields.number(message, "lead_s", 0, 5, LEAD_S),
         }
         for player in fields.objects(message, "players", MAX_PLAYERS):
             fields.identifier(player, "player_id")
@@ -79,7 +82,13 @@ class Intake:
         )
 
     def _frame(self, message: Message) -> None:
-        self.updates |= frames.taken_in(self.log, frames.parsed(message, self._team))
+        frame = frames.parsed(message, self._team)
+        if frame["team_id"] is None:
+            right = message.get("attacks_right") and self._team(
+                {"team_id": message["attacks_right"]}
+            )
+            self.updates |= tracking.noted(self.log, frame, self.header["teams"], right)
+        self.updates |= frames.taken_in(self.log, frame)
 
     def _begin(self, message: Message) -> None:
         action_id = fields.whole(message, "action_id", 0, 2**53)
@@ -93,6 +102,11 @@ class Intake:
         own = [fields.number(given, name, -1e30, 1e30, None) for name in self.features]
         action = action | {"opening": self._opening(message), "features": own}
         key = self._placed(action, action_id)
+        touch = fields.number(message, "touch_seconds", 0, MAX_PERIOD_S, key[1])
+        if seen := tracking.frame_for(
+            self.log, action["opening"], touch - self.header.get("lead_s", LEAD_S)
+        ):
+            action = {"frame": seen} | action
         self.updates[f"action {action_id}"] = action
         self.updates |= frames.given_to(self.log, action, action_id)
         if "outcome" in action:  # its end came first

@@ -23,7 +23,7 @@ class Log:
 
     ``match`` holds the provider, the teams and the players, and ``changes`` the substitutions.
     ``action <id>`` holds whichever have come of ``opening``, ``frame``, ``outcome`` and ``settled``.
-    ``frame <n>`` is a frame that no action has taken yet.
+    ``frame <n>`` is a frame that no action has taken yet, and ``tracking`` holds what raw ones have shown.
     """
 
     def __init__(self, records: Mapping[str, Any] | None = None):

@@ -38,10 +38,11 @@ class Live:
             self._take_over(self._store)
 
     @torch.inference_mode()
-    def send(self, message: Message) -> Answer | None:
+    def send(self, message: Message, answer: bool = True) -> Answer | None:
         """Take one message. ``begin`` and ``end`` are answered with their question's columns.
 
-        A malformed or repeated message raises ``PitchMambaError`` and changes nothing.
+        A malformed or repeated message raises ``PitchMambaError`` and changes nothing. Catching
+        up on many messages is far quicker without ``answer``.
         """
         if not isinstance(message, Mapping):
             raise PitchMambaError(f"A message must be an object, not a {type(message).__name__}.")
@@ -73,7 +74,11 @@ class Live:
         course.log.apply(updates)
         self._matches[game_id] = Course(self.run, course.log) if kind == "close" else course
         # An end that overtakes its beginning waits for it, and is not answered.
-        if kind not in ("begin", "end") or not (key := course.log.key(int(message["action_id"]))):
+        if (
+            not answer
+            or kind not in ("begin", "end")
+            or not (key := course.log.key(int(message["action_id"])))
+        ):
             return None
         columns = self._begun(course, key) if kind == "begin" else self._ended(course, key)
         given = message["game_id"]
@@ -82,6 +87,11 @@ class Live:
             "action_id": key[2],
             **columns,
         }
+
+    def ended(self, game_id: object) -> set[int]:
+        """The ids of a match's actions that have ended."""
+        log = self._matches[str(game_id)].log if str(game_id) in self._matches else Log()
+        return {key[2] for key in log.keys if "outcome" in log.action(key[2])}
 
     def _begun(self, course: Course, key: Key) -> Answer:
         first, stepper = course.begin(key)

@@ -7,6 +7,7 @@ from typing import IO
 import orjson
 
 from pitchmamba.data import PitchMambaError
+from pitchmamba.pipeline.live.follow import follow
 from pitchmamba.pipeline.live.predictor import Live
 from pitchmamba.pipeline.run.run import RunLike
 
@@ -37,3 +38,13 @@ def serve(run: RunLike, source: IO[bytes], sink: IO[bytes], state: Path | None =
             sink.write(orjson.dumps(reply) + b"\n")
             sink.flush()
     return errors
+
+
+def serve_file(run: RunLike, path: Path, sink: IO[bytes], state: Path | None = None) -> None:
+    """Write one line for each answer to a provider's file, until interrupted."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise PitchMambaError(f"{path}: expected one match's file of events, or where it will be.")
+    with closing(Live(run, state)) as live:
+        for answer in follow(live, path):
+            sink.write(orjson.dumps(answer) + b"\n")
+            sink.flush()

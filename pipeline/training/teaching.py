@@ -54,7 +54,9 @@ def _by_formulas(
     complete = arrives.gather(1, aim.clamp(min=0)).where(
         invented & (aim >= 0), links["complete"].truth
     )
-    leads, anywhere = (formula(n, sizes, "node", mates).sigmoid() for n in ("leads", "leads_anywhere"))
+    leads, anywhere = (
+        formula(n, sizes, "node", mates).sigmoid() for n in ("leads", "leads_anywhere")
+    )
     # Only near the goal was it measured how much a receiver's freedom adds.
     ahead = mates[..., sizes.features["node"].index("x")].clamp(0, 1)
     freedom = ((leads / anywhere) ** ahead).gather(1, aim.clamp(min=0))
@@ -72,7 +74,9 @@ def _by_formulas(
     )
     return chosen | {
         "complete": complete,
-        "value_option": torch.cat([(scores * freedom).clamp(max=1).where(received, scores), concedes], 1),
+        "value_option": torch.cat(
+            [(scores * freedom).clamp(max=1).where(received, scores), concedes], 1
+        ),
         "xg": taken.where(invented & labels["xg"].isfinite(), labels["xg"]),
         "xg_option": from_here.where(
             invented & (in_range | links["xg_option"].truth.isfinite()), labels["xg_option"]
