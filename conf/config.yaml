@@ -4,7 +4,9 @@ defaults:
   - optional experiment: null
 
 seed: 0
-init: null # a run folder, or "pretrained", to fine-tune
+# The weights to start from: a run folder, "pretrained", or null for none. "auto" is "pretrained",
+# unless the model's settings differ from theirs or they have seen the matches.
+init: auto
 
 split:
   # Shares of the matches, in order of kick-off. The rest are for testing.
@@ -32,7 +34,7 @@ graph:
   features: [] # names of your own features, of actions or of players
 
 trainer:
-  max_epochs: null # null: as many as cover action_budget, from 4 to 14
+  max_epochs: null # null: as many as cover action_budget, from 4 to 14; fewer on data that init knows
   action_budget: 3200000
   patience: 4 # epochs without a better validation loss
   periods_per_batch: null # null: 1, 2 or 4, by how many there are
@@ -49,6 +51,7 @@ trainer:
   no_roles: 0.03 # and with line-ups but no roles, as in socceraction's player_games
   rewritten: 0.08 # with graph.habits, the share of periods rewritten as another provider might log them
   invented_frames: 0.0 # the share of periods without positions that are given invented ones
+  frame_repeats: 2 # where most matches have no positions, how often an epoch shows those that have
   memory: null # train on runs of this many actions, but predict on whole periods
   accelerator: auto
   devices: 1

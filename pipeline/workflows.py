@@ -21,7 +21,9 @@ from pitchmamba.pipeline.scoring import trees as boosted
 from pitchmamba.pipeline.scoring.baselines import Baselines
 from pitchmamba.pipeline.scoring.rivals import Rival, TableRival, another_run
 from pitchmamba.pipeline.scoring.sheet import score_matches, summarise
-from pitchmamba.pipeline.training.train import Overrides, fitted
+from pitchmamba.pipeline.training import updating
+from pitchmamba.pipeline.training.starting import Overrides
+from pitchmamba.pipeline.training.train import fitted
 
 
 def train(
@@ -33,8 +35,28 @@ def train(
     """
     with fitted(data, out, overrides) as (run, dataset):
         if report and run.folder and run.split.count(TEST):
-            evaluate(run, dataset, audit=False)
+            evaluate(run, dataset)
         return run
+
+
+def update(
+    run: RunLike, data: Any, out: str | os.PathLike[str], overrides: Sequence[str] = ()
+) -> Run:
+    """Learn the matches that ``data`` has gained, into a new run folder.
+
+    The old run is first scored on them, and ``before.json`` holds those figures.
+    """
+    run = load_run(run)
+    new, used, settings = updating.plan(run, run.data_or(data), overrides)
+    before = {
+        "data": _described(run, new, new),
+        **summarise(score_matches(run, new, [Baselines(run)])),
+    }
+    with fitted(used, out, settings) as (updated, _):
+        if updated.folder:
+            with atomically(updated.folder / "before.json") as scratch:
+                scratch.write_bytes(orjson.dumps(before, option=orjson.OPT_INDENT_2))
+        return updated
 
 
 def evaluate(
@@ -60,17 +82,7 @@ def evaluate(
     sheet = score_matches(run, matches, [Baselines(run), *_trees(run, dataset, trees), *others])
     result = {
         "run": run.name,
-        "data": {
-            "names": [Path(name).name for name in dataset.names],
-            "simulated": any(info.simulated for info in matches.infos) or run.record["simulated"],
-            "matches": [
-                {"game_id": i.game_id, "title": i.title, "kickoff": i.kickoff}
-                for i in matches.infos
-            ],
-            "left_out": len(dataset) - len(matches),
-            "actions": sum(info.actions for info in matches.infos),
-            "repairs": dataset.repairs,
-        },
+        "data": _described(run, dataset, matches),
         "audit": dataclasses.asdict(run_audit(run, dataset)) if audit else None,
         **summarise(sheet),
     }
@@ -88,6 +100,19 @@ def evaluate(
     except PitchMambaError as error:  # the report is written, and must not be lost to this
         logging.getLogger(__name__).warning("%s", error)
     return result
+
+
+def _described(run: Run, dataset: Dataset, matches: Dataset) -> dict[str, Any]:
+    return {
+        "names": [Path(name).name for name in dataset.names],
+        "simulated": any(info.simulated for info in matches.infos) or run.record["simulated"],
+        "matches": [
+            {"game_id": i.game_id, "title": i.title, "kickoff": i.kickoff} for i in matches.infos
+        ],
+        "left_out": len(dataset) - len(matches),
+        "actions": sum(info.actions for info in matches.infos),
+        "repairs": dataset.repairs,
+    }
 
 
 def _compared(

@@ -1,30 +1,20 @@
 # Each section is one table. Its cells are every variant, at every size, with every seed.
-#   data       a name or a path
+#   data       a name or a path, or a list of them
 #   variants   names from variants.yaml or from a "variants" key in this file, or "all";
 #              the first is the reference
 #   matches    how many of the latest training matches to use; by default all
 #   seeds      how many; by default 1
 #   overrides  settings for all its cells
 sections:
-  The ladder, events only:
-    data: wyscout-england
-    variants: &ladder [GMN, events only, GCN, GAT, GPS with attention, GPS with Mamba]
+  360 frames:
+    data: [statsbomb-euro2020, statsbomb-wc2022]
+    variants: [GMN, events only, GMN without geometry, events only without geometry]
+    matches: [44, null]
     seeds: 3
-  The ladder, 360 frames:
-    data: statsbomb-wc2022
-    variants: *ladder
-    seeds: 3
-  Learning curve:
+    overrides: [trainer.max_epochs=4, split.validation_from=2022-12-02, split.test_from=2022-12-05]
+  Events:
     data: wyscout-england
     variants: [GMN, events only]
-    matches: [10, 40, null]
+    matches: [40]
     seeds: 3
-  One thing at a time, events only:
-    data: wyscout-england
-    variants: all
-    matches: [80]
-    overrides: [trainer.max_epochs=6]
-  One thing at a time, 360 frames:
-    data: statsbomb-wc2022
-    variants: all
-    overrides: [trainer.max_epochs=8]
+    overrides: [trainer.max_epochs=4]

@@ -7,6 +7,15 @@ GAT: [model=gnn, model.frame.encoder=gat]
 GPS with attention: [model=gps]
 GPS with Mamba: [model=gps_mamba]
 no positions: [graph.positions=false]
+
+# Without the hand-made features that relate a player to others: marking, lanes and the goal
+GMN without geometry:
+  - &geometry >-
+    graph.without=[node.pressure,node.space,node.marker_dx,node.marker_dy,node.crowd,node.support,
+    node.offside,node.beyond,node.open_goal,node.goal_side,node.lane_openness,node.lane_wide,
+    node.lane_angle,node.lane_blockers,node.screened,node.beside_angle,node.presser_along,
+    edge.lane_openness,edge.marking]
+events only without geometry: [model=sequence, *geometry]
 # Tokens and the encoder
 m 2: [model.frame.m=2]
 s 2: [model.frame.s=2]

@@ -5,6 +5,7 @@ carrier's choice depends on where he is and how hard he is pressed. A receiver i
 near, ahead and behind an open lane, and if he started this move: that is the league's memory.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,6 +39,9 @@ ROLES = (1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4)
 CHOICES = ("pass", "cross", "dribble", "shot", "clearance")
 LANE_WEIGHT, MEMORY_WEIGHT = 3.5, 1.8
 _REPLACED = 9
+#: What a team can be given: it crosses more, its keeper goes long, its anchor looks for the right wing.
+CROSSES, GOES_LONG, FAVOURS_THE_WING = HABITS = "crosses", "goes long", "favours the wing"
+_ANCHOR, _RIGHT_WING = 6, 8
 
 
 @dataclass
@@ -77,7 +81,10 @@ def substitution_minute(minutes: float) -> int:
     return 47 + int(minutes / 3)
 
 
-def play(random: np.random.Generator, minutes: float) -> list[Action]:
+def play(
+    random: np.random.Generator, minutes: float, habits: Sequence[Sequence[str]]
+) -> list[Action]:
+    """``habits`` holds those of the home and of the away team."""
     actions: list[Action] = []
     for period in (1, 2):
         places, actor, forced = _kick_off(period - 1)
@@ -91,9 +98,8 @@ def play(random: np.random.Generator, minutes: float) -> list[Action]:
                 move = len(actions)
             if 2 <= len(actions) - move <= 5 and actions[move].actor != actor:
                 action.remembered = move
-            _choose(
-                action, forced, None if action.remembered is None else actions[move].actor, random
-            )
+            favourite = None if action.remembered is None else actions[move].actor
+            _choose(action, forced, favourite, habits[action.team], random)
             actions.append(action)
             actor, ball, forced, pause = _resolve(action, random)
             gap = (
@@ -123,7 +129,11 @@ def _softmax(scores: Array) -> Array:
 
 
 def _choose(
-    action: Action, forced: str | None, favourite: int | None, random: np.random.Generator
+    action: Action,
+    forced: str | None,
+    favourite: int | None,
+    habits: Sequence[str],
+    random: np.random.Generator,
 ) -> None:
     """Draw the type, the result, and the receiver of a pass that arrives."""
     places, ours = action.facing(action.places), np.arange(2 * TEAM) // TEAM == action.team
@@ -133,7 +143,7 @@ def _choose(
     scores = np.array(
         [
             2.0,
-            2.2 if x > 75 and abs(y - 34) > 16 else -9,
+            2.2 + 1.5 * (CROSSES in habits) if x > 75 and abs(y - 34) > 16 else -9,
             1.6 - 4 * pressure,
             6.5 - to_goal / 3.2,
             6 * pressure - x / 7,
@@ -149,6 +159,10 @@ def _choose(
     appeal = LANE_WEIGHT * (1 - np.exp(-(clearance**2) / 18)) - distance / 7 + offsets[:, 0] / 14
     if favourite is not None:
         appeal[favourite] += MEMORY_WEIGHT
+    if GOES_LONG in habits and action.actor % TEAM == 0:
+        appeal += distance / 6
+    if FAVOURS_THE_WING in habits and action.actor % TEAM == _ANCHOR:
+        appeal[action.team * TEAM + _RIGHT_WING] += 2.5
     ours[action.actor] = False
     action.p_pass = _softmax(np.where(ours, appeal, -np.inf))
 

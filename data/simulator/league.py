@@ -31,6 +31,8 @@ class League:
     matches: int = 20
     minutes: float = 20.0
     seed: int = 0
+    #: Pairs of a team's id and one of the engine's ``HABITS``.
+    habits: tuple[tuple[int, str], ...] = ()
     several = True
 
     @property
@@ -81,7 +83,10 @@ class Game:
 
     @cached_property
     def actions(self) -> list[Action]:
-        actions = play(np.random.default_rng([self.league.seed, self.number]), self.league.minutes)
+        habits = [[h for who, h in self.league.habits if who == team] for team in self.teams]
+        actions = play(
+            np.random.default_rng([self.league.seed, self.number]), self.league.minutes, habits
+        )
         return actions[: self.until.action_id + 1] if self.until else actions
 
     def player_ids(self, action: Action) -> list[int]:

@@ -127,8 +127,9 @@ def ball_in_flight(match: Match) -> Iterator[str]:
     both, names = ball.join(actor, "action_id", maintain_order="left"), ["x", "y", "vx", "vy"]
     left = has_left(both[names].to_numpy(), both[[f"{name}_right" for name in names]].to_numpy())
     if left.any():
+        action = match.actions["given_id"][both["action_id"][int(left.argmax())]]
         yield (
-            f"Match {match.info.game_id}, action {match.actions['given_id'][both['action_id'][int(left.argmax())]]}: the "
+            f"Match {match.info.game_id}, action {action}: the "
             f"ball has already left the player in its frame, as in {left.sum()} of {len(left)}."
         )
 

@@ -18,13 +18,16 @@ def split_leaks(run: Run, dataset: Dataset) -> Iterator[str]:
     copies: dict[str, Member] = {m.fingerprint: m for m in split.inherited}
     for member in split.members:
         first = copies.setdefault(member.fingerprint, member)
-        if first is not member and not (first in split.inherited and member.part == TRAIN):
+        carried_on = first in split.inherited and member.part in (TRAIN, first.part)
+        if first is not member and not carried_on:
             yield (
                 f"Match {member.key} ({member.part}) is the same match as {first.key} "
                 f"({first.part})."
             )
 
     own = {member.key for member in split.members}
+    if dataset.names and list(dataset.names) == run.record.get("data"):  # as after an update
+        own |= {member.key for member in split.inherited}
     seen: dict[str, str] = {}
     for info in dataset.infos:
         part = split.part_of(info)

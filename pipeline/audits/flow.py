@@ -86,4 +86,5 @@ def own_outcome_leaks(run: Run, match: Match) -> Iterator[str]:
             if len(
                 rows := (~others[part][head.name].isclose(true[head.name], atol=1e-4)).nonzero()
             ):
-                yield f"Match {match.info.game_id}, action {int(rows[0, 0])}: {head.name} reads the action's own {part}."
+                where = f"Match {match.info.game_id}, action {int(rows[0, 0])}"
+                yield f"{where}: {head.name} reads the action's own {part}."

@@ -1,6 +1,6 @@
 """A match as the model went through it, so that any moment can be changed or continued."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 
 from pitchmamba.data import Match, PitchMambaError
@@ -12,15 +12,20 @@ from pitchmamba.pipeline.features.records import Array, Messages, copied
 from pitchmamba.pipeline.inference.answers import FirstAnswer, SecondAnswer
 from pitchmamba.pipeline.inference.prospects import Prospects, chosen, prospects
 from pitchmamba.pipeline.inference.stepper import Stepper
+from pitchmamba.pipeline.run.hardware import keep_freed_memory
 from pitchmamba.pipeline.run.run import Run
 
 
 class Reading:
     """One match with one run's answers. Actions are named by their rows."""
 
-    def __init__(self, run: Run, match: Match):
+    def __init__(self, run: Run, match: Match, identities: Mapping[int, int] | None = None):
+        """``identities`` gives other ones to some rows of the match's players."""
+        keep_freed_memory()
         self.run, self.match = run, match
         self.prepared = run.featuriser.prepare(match)
+        for row, identity in (identities or {}).items():
+            self.prepared.state.players["identity"][0, row] = identity
         self.batch = run.featuriser.batch(self.prepared.periods())
         self._just_before = lru_cache(8)(lambda action: self.before([action]))
 

@@ -10,6 +10,7 @@ import polars as pl
 from pitchmamba.data import PitchMambaError, spadl
 from pitchmamba.data.match import WHOLE_NUMBER
 from pitchmamba.pipeline.inference.columns import array
+from pitchmamba.pipeline.inference.trust import trusted
 from pitchmamba.pipeline.inspection.explain import CAUSES, miss_causes
 from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.rollouts import roll
@@ -20,7 +21,7 @@ from pitchmamba.pipeline.run.run import Run, held_out, load_run
 def diagnose(run: Run | str | os.PathLike[str], data: Any = None) -> pl.DataFrame:
     """How often the likeliest receiver is right on held-out matches, and why not."""
     run, counts = load_run(run), Counter[int]()
-    for match in held_out(run.data_or(data), [run]):
+    for match in trusted(run, held_out(run.data_or(data), [run])):
         counts.update(miss_causes(Reading(run, match)).tolist())
     table = pl.DataFrame({"cause": CAUSES, "passes": [counts[i] for i in range(len(CAUSES))]})
     return table.with_columns(share=pl.col("passes") / pl.col("passes").sum())
@@ -39,7 +40,7 @@ def compare_rollouts(
     changes again or after ``steps`` actions.
     """
     run, real, sampled = load_run(run), [], []
-    for number, match in enumerate(held_out(run.data_or(data), [run])):
+    for number, match in enumerate(trusted(run, held_out(run.data_or(data), [run]))):
         reading = Reading(run, match)
         ids = reading.batch.graphs.notes["possession"]
         starts = np.flatnonzero(np.diff(ids, prepend=-1)).tolist()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import torch
 
-from pitchmamba.data import spadl
+from pitchmamba.data import Match, spadl
 from pitchmamba.models.inputs import CANDIDATE
 from pitchmamba.pipeline.features.records import LENGTH, NOBODY, Array
 from pitchmamba.pipeline.inference.columns import array
@@ -14,6 +14,7 @@ from pitchmamba.pipeline.inspection.reading import Reading
 ZONES = ("defensive", "middle", "attacking")
 ENDINGS = ("goal", "own goal", "shot", "offside", "foul", "end of period", "lost")
 SHOT_NAMES = [spadl.TYPES[kind] for kind in spadl.SHOTS]
+_PERIOD_S = 2700, 2700, 900, 900
 #: An action is suspect if the model gave its type, or the 1 m cell where it ended, less than these.
 SUSPECT_TYPE, SUSPECT_END = 1e-3, 1e-7
 
@@ -40,13 +41,14 @@ def action_table(reading: Reading) -> pl.DataFrame:
     ).cast(pl.Int64)
     # The next action's number is this one's, unless a goal or the whistle has moved it on by one.
     closed = goal | own_goal | (period != period.shift(-1))
-    receiver, (type_chance, surprise, end_chance) = chosen["receiver"].numpy(), _surprises(reading)
+    receiver, (type_chance, surprise) = chosen["receiver"].numpy(), surprises(reading)
+    end_chance = np.exp(_end_log_mass(reading, np.arange(len(receiver)), receiver.clip(0)))
     real_types = np.where(
         np.array(spadl.TYPES) == "non_action", -1, array(reading.answers[0].type)
     ).argmax(1)
     return table.with_columns(
         row=pl.int_range(pl.len()),
-        clock=(clock // 60).cast(pl.String) + ":" + (clock % 60).cast(pl.String).str.zfill(2),
+        clock=clocks(match),
         minute=clock / 60,
         team=named("team_id", match.info.team_names, "team "),
         player=named("player_id", names, "player ").fill_null("unknown player"),
@@ -71,6 +73,21 @@ def action_table(reading: Reading) -> pl.DataFrame:
     )
 
 
+def clocks(match: Match) -> pl.Series:
+    """Such as ``44:59``, and in stoppage time ``45+0:01``."""
+
+    def shown(period: int, seconds: float) -> str:
+        over, now = (
+            int(seconds) - _PERIOD_S[period - 1],
+            int(spadl.PERIOD_START_S[period - 1] + seconds),
+        )
+        if over < 0:
+            return f"{now // 60}:{now % 60:02}"
+        return f"{(now - over) // 60}+{over // 60}:{over % 60:02}"
+
+    return pl.Series([shown(*row) for row in match.actions["period_id", "time_seconds"].rows()])
+
+
 def _end_log_mass(reading: Reading, rows: Array, receiver: Array) -> Array:
     """Of these actions' true ends, given their true types and these receivers. 0 where there is none."""
     first, head = reading.answers[0], reading.run.network.opening_heads.placement
@@ -83,8 +100,8 @@ def _end_log_mass(reading: Reading, rows: Array, receiver: Array) -> Array:
     return np.nan_to_num(array(mixture.log_mass(chosen["end"].to(device)[index], head.pitch)))
 
 
-def _surprises(reading: Reading) -> tuple[Array, Array, Array]:
-    """The chance of the true type, −ln of the chance of the type and receiver, and the end's chance."""
+def surprises(reading: Reading) -> tuple[Array, Array]:
+    """The chance of the true type, and −ln of the chance of the type and receiver."""
     first, chosen = reading.answers[0], reading.batch.choices
     rows, kind, receiver = (
         np.arange(len(chosen["type"])),
@@ -92,12 +109,10 @@ def _surprises(reading: Reading) -> tuple[Array, Array, Array]:
         chosen["receiver"].numpy(),
     )
     type_chance = array(first.type)[rows, kind]
-    both = np.where(receiver == NOBODY, type_chance, array(first.joint)[rows, kind, receiver])
-    return (
-        type_chance,
-        -np.log(both + 1e-12),
-        np.exp(_end_log_mass(reading, rows, receiver.clip(0))),
-    )
+    # Who acts after a shot is the restart's doing, and no choice of the player's.
+    alone = (receiver == NOBODY) | reading.batch.labels["shoots"] | (chosen["goes_on"].numpy() < 0)
+    both = np.where(alone, type_chance, array(first.joint)[rows, kind, receiver])
+    return type_chance, -np.log(both + 1e-12)
 
 
 def _likely_receivers(reading: Reading) -> pl.Series:
@@ -122,10 +137,15 @@ def _likely_receivers(reading: Reading) -> pl.Series:
 
 
 def possession_table(actions: pl.DataFrame) -> pl.DataFrame:
-    """One row per possession. Its team is the first to succeed or restart in it, else the first to act."""
+    """One row per possession. Its team is the one that scores or shoots in it, else the first to
+    succeed or restart, else the first to act."""
     restart = pl.col("type_name").is_in([spadl.TYPES[kind] for kind in spadl.RESTARTS])
+    team, shoots = pl.col("team_id"), pl.col("type_name").is_in(SHOT_NAMES)
     holds = (pl.col("result_name") == "success") | restart
-    owner = pl.coalesce(pl.col("team_id").filter(holds).first(), pl.col("team_id").first()).over(
+    owner = pl.coalesce(team.filter(shoots).last(), team.filter(holds).first(), team.first())
+    teams = actions["team_id", "team"].unique(maintain_order=True)
+    rival = team.replace_strict(teams["team_id"], teams["team_id"].reverse())
+    owner = pl.coalesce(rival.filter(pl.col("result_name") == "owngoal").first(), owner).over(
         "possession"
     )
     ours, result, shot = (
@@ -143,16 +163,23 @@ def possession_table(actions: pl.DataFrame) -> pl.DataFrame:
     ]
     final = pl.col("period_id").ne_missing(pl.col("period_id").shift(-1))
     return (
-        actions.with_columns(ours=pl.col("team_id") == owner, final=final)
+        actions.with_columns(ours=team == owner, owner=owner, final=final)
         .group_by("possession", maintain_order=True)
         .agg(
-            pl.col("team", "team_id").filter(ours).first(),
+            pl.col("owner").first().replace_strict(teams["team_id"], teams["team"]).alias("team"),
+            pl.col("owner").first().alias("team_id"),
             pl.col("clock", "minute").first(),
             first_action=pl.col("action_id").first(),
             first_row=pl.col("row").first(),
             actions=pl.len(),
             seconds=pl.col("time_seconds").last() - pl.col("time_seconds").first(),
-            zone=(pl.col("start_x").filter(ours).first() * 3 // LENGTH)
+            zone=(
+                pl.coalesce(
+                    pl.col("start_x").filter(ours).first(), LENGTH - pl.col("start_x").first()
+                )
+                * 3
+                // LENGTH
+            )
             .clip(0, 2)
             .cast(pl.Int8)
             .replace_strict(range(3), ZONES),

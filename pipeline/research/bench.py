@@ -84,6 +84,7 @@ def bench(
             f"graph.features=[{','.join(FEATURES[protocol])}]",
             "trainer.periods_per_batch=3",
             "model.chances=false",
+            "init=null",
             *_SETTINGS[protocol],
         ]
         if protocol == "lem":

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Cell:
     section: str
-    data: str
+    data: tuple[str, ...]
     #: How many of the latest training matches are used; None for all.
     matches: int | None
     variant: str
@@ -42,7 +42,7 @@ class Cell:
     def name(self) -> str:
         """Its folder, which only a cell with the same data and settings shares."""
         settings = zlib.crc32(orjson.dumps([self.data, compose(self.overrides)]))
-        words = Path(self.data).name, self.matches or "all", self.variant, f"seed{self.seed}"
+        words = Path(self.data[0]).name, self.matches or "all", self.variant, f"seed{self.seed}"
         return re.sub(r"[^\w.]+", "-", "_".join(map(str, words))) + f"_{settings:08x}"
 
 
@@ -56,11 +56,11 @@ def read_grid(grid: str) -> list[Cell]:
         return [
             Cell(
                 title,
-                section["data"],
+                tuple(np.atleast_1d(section["data"]).tolist()),
                 matches,
                 variant,
                 seed,
-                (*section.get("overrides", ()), *variants[variant]),
+                ("init=null", *section.get("overrides", ()), *variants[variant]),
             )
             for title, section in document["sections"].items()
             for seed in range(section.get("seeds", 1))
@@ -78,7 +78,8 @@ def study(grid: str, out: Path, data: Path | None = None) -> Path:
         done = folder / "validation.json"
         if fresh := not done.exists():
             log.info("Cell %d of %d: %s", number, len(cells), cell.name)
-            result = _run_cell(cell, load(data / cell.data if data else cell.data), folder)
+            dataset = load([data / name if data else name for name in cell.data])
+            result = _run_cell(cell, dataset, folder)
             with atomically(done) as scratch:
                 scratch.write_bytes(orjson.dumps(result))
         results.append(dataclasses.asdict(cell) | read_json(done))

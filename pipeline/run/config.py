@@ -50,6 +50,7 @@ class TrainerConfig:
     no_roles: float
     rewritten: float
     invented_frames: float
+    frame_repeats: int
     memory: int | None
     accelerator: str
     devices: int

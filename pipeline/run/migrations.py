@@ -62,6 +62,7 @@ _LATER_SETTINGS: dict[str, Any] = {
     "trainer.no_roles": 0.0,
     "trainer.rewritten": 0.0,
     "trainer.invented_frames": 0.0,
+    "trainer.frame_repeats": 1,
 }
 
 
@@ -79,7 +80,7 @@ def defaults(version: int) -> list[str]:
     if version >= _FIRST_NAMED:
         return []
     rate = ["trainer.fine_tuning_rate=0.003"] * (version == 1)
-    return [f"{key}={value}" for key, value in _LATER_SETTINGS.items()] + rate
+    return ["init=null", *(f"{key}={value}" for key, value in _LATER_SETTINGS.items()), *rate]
 
 
 def description(document: dict[str, Any]) -> dict[str, Any]:
@@ -127,6 +128,10 @@ def checkpoint(stored: dict[str, Any], groups: list[list[str]]) -> None:
 
 def reads_matches_as_today(version: int) -> bool:
     """If not, counts and digests of its matches cannot be taken again."""
+    return version >= _FIRST_NAMED
+
+
+def shortens_fine_tuning(version: int) -> bool:
     return version >= _FIRST_NAMED
 
 

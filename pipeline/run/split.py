@@ -119,7 +119,7 @@ def make_split(dataset: Dataset, config: SplitConfig, inherited: Iterable[Member
         for number, info in enumerate(own):
             parts[info.key] = TRAIN if number < train else VALIDATION if number < fitted else TEST
     for info in infos:
-        if parts[info.key] != TRAIN and earlier.part_of(info) != NEW:
+        if parts[info.key] not in (TRAIN, before := earlier.part_of(info)) and before != NEW:
             raise PitchMambaError(
                 f"{info.origin}: match {info.game_id} would be held out, but the weights in init "
                 "were already fitted on it. Train from scratch, or hold out other matches."

@@ -41,9 +41,11 @@ Epoch = dict[str, float]
 MIN_EPOCHS, MAX_EPOCHS = 4, 14
 
 
-def epochs_for(config: TrainerConfig, actions: int) -> int:
-    by_budget = max(MIN_EPOCHS, min(MAX_EPOCHS, round(config.action_budget / actions)))
-    return config.max_epochs or by_budget
+def epochs_for(config: TrainerConfig, actions: int, rate: float) -> int:
+    """Weights that already know such data learn at a lower ``rate``, and need less of it."""
+    share = min(1.0, rate / config.learning_rate) ** 0.5
+    least, most = (max(2, round(epochs * share)) for epochs in (MIN_EPOCHS, MAX_EPOCHS))
+    return config.max_epochs or max(least, min(most, round(share * config.action_budget / actions)))
 
 
 class Learner(L.LightningModule):
@@ -59,7 +61,9 @@ class Learner(L.LightningModule):
         super().__init__()
         self.run, self.network, self.config, self.on_epoch = run, run.network, run.config, on_epoch
         self.periods, self.held_out = train, validation
-        self.epochs = epochs_for(run.config.trainer, int(train.lengths.sum()))
+        self.rate = run.record.get("learning_rate", run.config.trainer.learning_rate)
+        by_rate = self.rate if migrations.shortens_fine_tuning(run.version) else math.inf
+        self.epochs = epochs_for(run.config.trainer, int(train.lengths.sum()), by_rate)
         self.average = copy.deepcopy(run.network).eval().requires_grad_(False)
         self.half_precision = pick_precision(run.config.trainer) == "bf16-mixed"
         # A user's own encoder may keep statistics, or draw from torch's one generator.
@@ -74,9 +78,9 @@ class Learner(L.LightningModule):
         self.sums: defaultdict[str, float] = defaultdict(float)
 
     def configure_optimizers(self) -> Any:
-        settings = self.config.trainer
-        rate = self.run.record.get("learning_rate", settings.learning_rate)
-        optimiser = make_optimiser(self.network, settings, rate, self.half_precision)
+        optimiser = make_optimiser(
+            self.network, self.config.trainer, self.rate, self.half_precision
+        )
         self.rates = [group["lr"] for group in optimiser.param_groups]
         return optimiser
 

@@ -55,6 +55,9 @@ class Periods:
         self.spans = [
             (i, s.first, s.stop) for i in range(len(matches)) for s in self.prepared(i).periods()
         ]
+        framed = [span for span in self.spans if matches.entries[span[0]].info.frames]
+        if config and featuriser.reads_positions and 2 * len(framed) < len(self.spans):
+            self.spans += framed * (config.frame_repeats - 1)
         self.lengths = np.array([stop - first for _, first, stop in self.spans])
         self._providers = None
         if config and featuriser.declared.habits:

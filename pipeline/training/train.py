@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
@@ -24,7 +24,7 @@ from pitchmamba.pipeline.features.featuriser import Declared
 from pitchmamba.pipeline.features.layout import columns_of
 from pitchmamba.pipeline.features.vocabulary import Vocabulary
 from pitchmamba.pipeline.run import migrations
-from pitchmamba.pipeline.run.config import Config, compose
+from pitchmamba.pipeline.run.config import Config
 from pitchmamba.pipeline.run.hardware import leads, pick_device, pick_precision
 from pitchmamba.pipeline.run.journal import Journal
 from pitchmamba.pipeline.run.migrations import FORMAT_VERSION
@@ -35,10 +35,9 @@ from pitchmamba.pipeline.scoring.baselines import fit_baselines
 from pitchmamba.pipeline.training.calibrate import calibrate
 from pitchmamba.pipeline.training.fine_tuning import sees_names, sees_positions, shared_rate
 from pitchmamba.pipeline.training.loader import Periods
+from pitchmamba.pipeline.training.starting import Overrides, asked, settled
 
 log = logging.getLogger(__name__)
-#: Hydra's overrides, such as ``"trainer.max_epochs=3"``, or settings that are already composed.
-Overrides = Sequence[str] | Config
 
 
 @contextmanager
@@ -58,9 +57,9 @@ def fitted(
         )
     claim = read_json(unfinished / "claim.json") if (unfinished / "claim.json").exists() else {}
     version = claim.get("format_version", 1) if claim else FORMAT_VERSION
-    config, start = _settings(overrides, version)
-    pick_device(config.trainer.accelerator)
+    pick_device(asked(overrides, version).trainer.accelerator)
     dataset = load(data)
+    config, start, beginning = settled(overrides, version, dataset)
     dataset = start.split.with_known_ids(dataset) if start else dataset
     seen = (*start.split.members, *start.split.inherited) if start else ()
     split = make_split(dataset, config.split, seen)
@@ -68,9 +67,10 @@ def fitted(
     periods = _periods(run, dataset)
     journal = _claim(unfinished, claim, run, dataset)
     log.info(
-        "%s%d matches train, %d validate and %d test.",
+        "%s%d matches train, %d validate and %d test. %s",
         "Simulated data: " if any(info.simulated for info in dataset.infos) else "",
         *(split.count(part) for part in (TRAIN, VALIDATION, TEST)),
+        beginning,
     )
     if not (folder / "run.json").exists():
         if not _fit(run, dataset, periods, unfinished / "fit.ckpt", journal):
@@ -94,7 +94,7 @@ def train_or_load(data: Any, out: str | os.PathLike[str], overrides: Overrides =
             return run
     run = load_run(out)
     same_matches = {m.fingerprint for m in run.split.members} == {i.fingerprint for i in data.infos}
-    if run.config != _settings(overrides, run.version)[0] or not same_matches:
+    if run.config != settled(overrides, run.version, data)[0] or not same_matches:
         raise PitchMambaError(
             f"{out}: holds a run with other data or settings. Choose another folder."
         )
@@ -116,16 +116,6 @@ def _holds_other_files(folder: Path) -> bool:
     )
 
 
-def _settings(overrides: Overrides, version: int) -> tuple[Config, Run | None]:
-    """The config, and the run that it starts from, whose model settings are then the defaults."""
-    if isinstance(overrides, Config):
-        return overrides, load_run(overrides.init, "cpu") if overrides.init else None
-    overrides = [*migrations.defaults(version), *overrides]
-    config = compose(overrides)
-    start = load_run(config.init, "cpu") if config.init else None
-    return compose(overrides, start.config) if start else config, start
-
-
 def _untrained(
     config: Config, split: Split, matches: Dataset, start: Run | None, version: int
 ) -> Run:
@@ -136,6 +126,7 @@ def _untrained(
             config.graph, config.model, matches[0].action_set, known.habits if known else None
         ),
         positions=positions or bool(config.trainer.invented_frames or (known and known.positions)),
+        allowances=known.allowances if known else {},
         names_in_frames=sees_names(matches)
         or (not positions and bool(known and known.names_in_frames)),
     )
@@ -226,7 +217,7 @@ def _fit(
         "data": list(dataset.names),
         "provider": dataset.provider,
         "simulated": any(info.simulated for info in dataset.infos),
-        "actions": int(training.lengths.sum()),
+        "actions": sum(info.actions for info in training.matches.infos),
         "parameters": sum(p.numel() for p in run.network.parameters()),
         "device": device.type,
         "kernel": kernel_name(device),
