@@ -10,27 +10,37 @@ if TYPE_CHECKING:
     from pitchmamba.pipeline.audits.audit import Audit, audit
     from pitchmamba.pipeline.features.custom import feature, player_feature, symmetric
     from pitchmamba.pipeline.features.heads import target
+    from pitchmamba.pipeline.inference.options import options
     from pitchmamba.pipeline.inference.pyg import to_pyg
     from pitchmamba.pipeline.inference.table import location_grids, predict
     from pitchmamba.pipeline.inspection.ratings import ratings
+    from pitchmamba.pipeline.inspection.recruitment import similar, what_if
     from pitchmamba.pipeline.inspection.season import compare_rollouts, diagnose, embeddings
+    from pitchmamba.pipeline.inspection.sense import football_sense
     from pitchmamba.pipeline.live.predictor import Live
     from pitchmamba.pipeline.live.replay import replay
-    from pitchmamba.pipeline.report.inspection import Inspection, inspect
+    from pitchmamba.pipeline.report.scout import scout
     from pitchmamba.pipeline.run.parts import encoder
     from pitchmamba.pipeline.run.run import Run, load_run
     from pitchmamba.pipeline.training.train import train_or_load
-    from pitchmamba.pipeline.workflows import evaluate, train
+    from pitchmamba.pipeline.viewer.inspection import Inspection, inspect
+    from pitchmamba.pipeline.viewer.server import serve
+    from pitchmamba.pipeline.workflows import evaluate, train, update
 
 _MODULES = {
     "audits.audit": ("Audit", "audit"),
-    "workflows": ("evaluate", "train"),
+    "workflows": ("evaluate", "train", "update"),
+    "inference.options": ("options",),
+    "inspection.recruitment": ("similar", "what_if"),
+    "inspection.sense": ("football_sense",),
+    "report.scout": ("scout",),
+    "viewer.server": ("serve",),
     "features.custom": ("feature", "player_feature", "symmetric"),
     "features.heads": ("target",),
     "run.parts": ("encoder",),
     "inference.pyg": ("to_pyg",),
     "inference.table": ("location_grids", "predict"),
-    "report.inspection": ("Inspection", "inspect"),
+    "viewer.inspection": ("Inspection", "inspect"),
     "inspection.ratings": ("ratings",),
     "inspection.season": ("compare_rollouts", "diagnose", "embeddings"),
     "live.predictor": ("Live",),

@@ -6,8 +6,11 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from pitchmamba.pipeline.arguments import DATA, parser_of
 
 if TYPE_CHECKING:
     from pitchmamba.data import Dataset
@@ -16,12 +19,9 @@ if TYPE_CHECKING:
 Arguments = argparse.Namespace
 LEAK, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 
-_DATA = "a file, a folder in a provider's layout, or a name such as demo or wyscout-england"
-_RUN = 'a run folder, or "pretrained"'
-
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
+    parser = parser_of(globals())
     # argparse cannot take key=value words on both sides of an option by itself.
     arguments, rest = parser.parse_known_args(argv)
     if rest and (not hasattr(arguments, "words") or any(word.startswith("-") for word in rest)):
@@ -44,175 +44,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (KeyboardInterrupt, SystemExit) as stop:
         if (status := getattr(stop, "code", INTERRUPTED)) not in (INTERRUPTED, TERMINATED):
             raise
-        print("pitchmamba: interrupted. The same command resumes a run.", file=sys.stderr)
+        resumes = " The same command resumes a run." * (
+            arguments.command in (_train, _update, _bench, _study)
+        )
+        print(f"pitchmamba: interrupted.{resumes}", file=sys.stderr)
         return status
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="pitchmamba", description="Predict what happens next in a football match."
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def add(command: Callable[[Arguments], int | None]) -> argparse.ArgumentParser:
-        sub = commands.add_parser(
-            command.__name__[1:], help=command.__doc__, description=command.__doc__
-        )
-        sub.set_defaults(command=command)
-        return sub
-
-    sub = add(_train)
-    sub.add_argument(
-        "words",
-        nargs="+",
-        metavar="DATA [key=value ...]",
-        help=f"{_DATA}; then settings such as trainer.max_epochs=3",
-    )
-    sub.add_argument(
-        "--out", required=True, type=Path, metavar="RUN", help="the run folder to write"
-    )
-
-    sub = add(_predict)
-    sub.add_argument("run", metavar="RUN", help=_RUN)
-    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
-    sub.add_argument("--out", required=True, type=Path, metavar="FILE", help=".parquet or .csv")
-    sub.add_argument(
-        "--level", type=float, help="add conformal sets and regions at a level such as 0.9"
-    )
-
-    evaluate, audit = add(_evaluate), add(_audit)
-    for sub in (evaluate, audit):
-        sub.add_argument("run", metavar="RUN", help=_RUN)
-        sub.add_argument(
-            "data", nargs="*", metavar="DATA", help="by default, what the run was trained on"
-        )
-    evaluate.add_argument(
-        "--compare",
-        nargs="+",
-        default=[],
-        metavar="OTHER",
-        help="runs or tables of predictions to pair it with",
-    )
-    evaluate.add_argument(
-        "--trees", action="store_true", help="fit the LightGBM baseline, once for each run"
-    )
-    evaluate.add_argument("--no-audit", action="store_true", help="skip the leakage audit")
-    evaluate.add_argument(
-        "--out", type=Path, metavar="FOLDER", help="write here instead of into RUN"
-    )
-    audit.add_argument(
-        "--matches", type=int, default=6, help="how many matches to cut (default: 6)"
-    )
-    audit.add_argument(
-        "--moments", type=int, default=6, help="at how many actions in each (default: 6)"
-    )
-    audit.add_argument("--seed", type=int, default=0, help="picks other matches and moments")
-
-    sub = add(_check)
-    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
-    sub.add_argument("--out", type=Path, metavar="FILE", help="also write one row a match, as .csv")
-
-    sub = add(_simulate)
-    sub.add_argument(
-        "--out", required=True, type=Path, metavar="FOLDER", help="a new or empty folder"
-    )
-    sub.add_argument("--matches", type=int, default=20, help="default: 20")
-    sub.add_argument("--minutes", type=float, default=45, help="in each half (default: 45)")
-    sub.add_argument("--seed", type=int, default=0)
-    sub.add_argument(
-        "--format",
-        choices=("wyscout", "statsbomb", "spadl", "tracking"),
-        default="wyscout",
-        help="statsbomb has 360 frames; tracking adds 25 Hz files to SPADL",
-    )
-
-    sub = add(_inspect)
-    sub.add_argument("run", metavar="RUN", help=_RUN)
-    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
-    sub.add_argument("--match", metavar="ID", help="by default, the last one")
-    sub.add_argument(
-        "--out",
-        required=True,
-        type=Path,
-        metavar="FILE",
-        help=".html for the match; .png or .gif for a possession",
-    )
-    sub.add_argument("--possession", type=int, metavar="N", help="the one to draw")
-
-    sub = add(_ratings)
-    sub.add_argument("run", metavar="RUN", help=_RUN)
-    sub.add_argument(
-        "data", nargs="*", metavar="DATA", help="by default, what the run was trained on"
-    )
-    sub.add_argument("--out", required=True, type=Path, metavar="FILE", help="a .csv file")
-    sub.add_argument("--by", choices=("player", "team"), default="player")
-    sub.add_argument(
-        "--folds",
-        type=int,
-        default=3,
-        help="models to cross-fit; 0 scores held-out matches only (default: 3)",
-    )
-    sub.add_argument("--min-minutes", type=float, default=450, help="default: 450")
-
-    sub = add(_live)
-    sub.add_argument("run", metavar="RUN", help=_RUN)
-    sub.add_argument(
-        "--state", type=Path, metavar="FILE", help="keep every message here, and carry on from it"
-    )
-
-    sub = add(_replay)
-    sub.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
-    sub.add_argument("--match", metavar="ID", help="by default, every match in turn")
-
-    sub = add(_bench)
-    sub.add_argument(
-        "words",
-        nargs="*",
-        metavar="[PROTOCOL ...] [key=value ...]",
-        help="openstarlab, openstarlab-full or lem; by default all three",
-    )
-    sub.add_argument(
-        "--data",
-        type=Path,
-        metavar="FOLDER",
-        help="holds wyscout-england and the other leagues; by default they are downloaded",
-    )
-    sub.add_argument(
-        "--out", type=Path, default=Path("runs/bench"), metavar="FOLDER", help="default: runs/bench"
-    )
-
-    sub = add(_study)
-    sub.add_argument(
-        "grid",
-        nargs="?",
-        default="full",
-        metavar="GRID",
-        help="a YAML file, or full (the default) or demo",
-    )
-    sub.add_argument(
-        "--data",
-        type=Path,
-        metavar="FOLDER",
-        help="holds the grid's data sets by name; by default they are downloaded",
-    )
-    sub.add_argument(
-        "--out", type=Path, default=Path("runs/study"), metavar="FOLDER", help="default: runs/study"
-    )
-    for name in ("train", "predict", "evaluate", "audit", "check", "inspect", "ratings", "replay"):
-        commands.choices[name].add_argument(
-            "--provider", metavar="NAME", help="whose ids the SPADL tables hold, if they do not say"
-        )
-    for name in ("train", "predict", "evaluate", "audit", "inspect", "ratings", "live"):
-        commands.choices[name].add_argument(
-            "--device", choices=("auto", "cpu", "cuda"), help="default: cuda if there is one"
-        )
-    return parser
 
 
 def _run(arguments: Arguments) -> "Run":
     from pitchmamba.pipeline import load_run
 
-    return load_run(arguments.run, arguments.device or "auto")
+    return load_run(arguments.run, arguments.device or "auto", getattr(arguments, "anyway", False))
 
 
 def _data(arguments: Arguments, given: list[str] | None = None) -> "Dataset | None":
@@ -240,42 +82,96 @@ def _check(arguments: Arguments) -> int:
     return BAD_INPUT if account.refusals else 0
 
 
-def _train(arguments: Arguments) -> None:
-    """Fit, calibrate and evaluate a model."""
+def _data_and_settings(arguments: Arguments) -> tuple[Any, list[str]]:
     from pitchmamba.data import PitchMambaError
-    from pitchmamba.data.files import read_json
-    from pitchmamba.pipeline.report.tables import summary
-    from pitchmamba.pipeline.workflows import train
 
     data = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     if not data:
-        raise PitchMambaError(f"DATA is missing: give {_DATA}.")
+        raise PitchMambaError(f"DATA is missing: give {DATA}.")
     overrides = [word for word in arguments.words if word not in data]
     overrides += [f"trainer.accelerator={arguments.device}"] * bool(arguments.device)
-    run = train(_data(arguments, data) if arguments.provider else data, arguments.out, overrides)
-    if run.folder and (run.folder / "metrics.json").exists():
+    return _data(arguments, data) if arguments.provider else data, overrides
+
+
+def _ending(out: Path, *suffixes: str) -> Path:
+    from pitchmamba.data import PitchMambaError
+
+    if out.suffix.lower() not in suffixes:
+        raise PitchMambaError(f"{out}: expected a name that ends in {' or '.join(suffixes)}.")
+    return out
+
+
+def _train(arguments: Arguments) -> int:
+    """Fit, calibrate, audit and evaluate a model. Exits 1 on a leak."""
+    from pitchmamba.data.files import read_json
+    from pitchmamba.pipeline import Audit, train
+    from pitchmamba.pipeline.report.tables import summary
+
+    data, overrides = _data_and_settings(arguments)
+    folder = train(data, arguments.out, overrides).folder
+    if folder and (folder / "metrics.json").exists():
+        result = read_json(folder / "metrics.json")
+        verdict = Audit(result["audit"]["findings"], result["audit"]["flags"])
+        print(f"{summary(result)}\n{verdict}\n\nReport: {folder / 'report.html'}")
+        return 0 if verdict.passed else LEAK
+    if folder:
+        print(f"Saved {folder}. No match was held out for testing, so there is no report.")
+    return 0
+
+
+def _update(arguments: Arguments) -> None:
+    """Score a run on the matches that its data has gained, and then learn them."""
+    from pitchmamba.data.files import read_json
+    from pitchmamba.pipeline import update
+    from pitchmamba.pipeline.report.tables import summary
+
+    data, overrides = _data_and_settings(arguments)
+    if folder := update(_run(arguments), data, arguments.out, overrides).folder:
         print(
-            f"{summary(read_json(run.folder / 'metrics.json'))}\n\nReport: "
-            f"{run.folder / 'report.html'}"
+            f"The old run on the new matches:\n{summary(read_json(folder / 'before.json'))}\n\nSaved {folder}."
         )
-    elif run.folder:
-        print(f"Saved {run.folder}. No match was held out for testing, so there is no report.")
+
+
+def _write(arguments: Arguments, tables: Callable[..., Any], rows: str) -> None:
+    from pitchmamba.data.outputs import check_output
+    from pitchmamba.pipeline.inference.table import write_tables
+
+    out, run = _ending(arguments.out, ".parquet", ".csv"), _run(arguments)
+    dataset = run.data_or(_data(arguments))
+    check_output(out, dataset)
+    print(
+        f"Wrote {write_tables(tables(run, dataset), out):,} {rows} of {len(dataset)} matches to {out}"
+    )
 
 
 def _predict(arguments: Arguments) -> None:
     """Write one row of predictions for each action."""
-    from pitchmamba.data import PitchMambaError
-    from pitchmamba.data.outputs import check_output
-    from pitchmamba.pipeline.inference.table import match_tables, write_tables
+    from pitchmamba.pipeline.inference.table import match_tables
 
-    out = arguments.out
-    if out.suffix.lower() not in (".parquet", ".csv"):
-        raise PitchMambaError(f"{out}: expected a name that ends in .parquet or .csv.")
-    run = _run(arguments)
-    dataset = run.data_or(_data(arguments))
-    check_output(out, dataset)
-    rows = write_tables(match_tables(run, dataset, arguments.level), out)
-    print(f"Wrote {rows:,} actions of {len(dataset)} matches to {out}")
+    _write(arguments, partial(match_tables, level=arguments.level), "actions")
+
+
+def _options(arguments: Arguments) -> None:
+    """Write each pass, carry and shot that was open to the player, with its chances and value."""
+    from pitchmamba.pipeline.inference.options import option_tables
+
+    _write(arguments, option_tables, "options")
+
+
+def _scout(arguments: Arguments) -> None:
+    """Write an opposition report: how a team differs from an average one in the same moments."""
+    from pitchmamba.pipeline import scout
+
+    out = _ending(arguments.out, ".html", ".htm")
+    found = scout(_run(arguments), _data(arguments), arguments.team, arguments.last, out)
+    print(*found.claims["text"], f"Wrote the report on {found.team} to {out}", sep="\n")
+
+
+def _serve(arguments: Arguments) -> None:
+    """Open the viewer over a whole season, with the model behind it, on this computer only."""
+    from pitchmamba.pipeline import serve
+
+    serve(_run(arguments), _data(arguments), arguments.port)
 
 
 def _evaluate(arguments: Arguments) -> int:
@@ -334,28 +230,26 @@ def _inspect(arguments: Arguments) -> None:
 
 
 def _ratings(arguments: Arguments) -> None:
-    """Write each player's or team's value added and surprise, out of sample."""
-    from pitchmamba.data import PitchMambaError
+    """Write the value that each player or team adds over a stranger in the same moments."""
     from pitchmamba.pipeline import ratings
 
-    a = arguments
-    if a.out.suffix.lower() != ".csv":
-        raise PitchMambaError(f"{a.out}: expected a name that ends in .csv.")
+    a, out = arguments, _ending(arguments.out, ".csv")
     print(
-        f"Wrote {ratings(_run(a), _data(a), a.by, a.folds, a.min_minutes, a.out).height} "
-        f"rows to {a.out}"
+        f"Wrote {ratings(_run(a), _data(a), a.by, a.folds, a.min_minutes, out).height} rows to {out}"
     )
 
 
 def _live(arguments: Arguments) -> int:
     """Answer JSON-lines messages from standard input, one line out for each line in."""
-    from pitchmamba.pipeline.live.serve import serve
+    from pitchmamba.pipeline.live.serve import serve, serve_file
 
-    return (
-        BAD_INPUT
-        if serve(_run(arguments), sys.stdin.buffer, sys.stdout.buffer, arguments.state)
-        else 0
-    )
+    run = _run(arguments)
+    if threading.current_thread() is threading.main_thread():
+        # polars' own handler restarts a read that Ctrl-C has interrupted.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if arguments.follow:
+        serve_file(run, arguments.follow, sys.stdout.buffer, arguments.state)
+    return BAD_INPUT if serve(run, sys.stdin.buffer, sys.stdout.buffer, arguments.state) else 0
 
 
 def _replay(arguments: Arguments) -> None:

@@ -19,7 +19,7 @@ from pitchmamba.pipeline.run.run import Run, RunLike, held_out, load_run
 from pitchmamba.pipeline.run.split import TEST, TRAIN
 from pitchmamba.pipeline.scoring import trees as boosted
 from pitchmamba.pipeline.scoring.baselines import Baselines
-from pitchmamba.pipeline.scoring.rivals import Rival, TableRival, another_run
+from pitchmamba.pipeline.scoring.rivals import Rival, TableRival, another_run, providers_xg
 from pitchmamba.pipeline.scoring.sheet import score_matches, summarise
 from pitchmamba.pipeline.training import updating
 from pitchmamba.pipeline.training.starting import Overrides
@@ -79,7 +79,11 @@ def evaluate(
     for name in ("metrics.json", "report.html"):
         check_output(folder / name, dataset)
     matches, others = _compared(run, dataset, compare)
-    sheet = score_matches(run, matches, [Baselines(run), *_trees(run, dataset, trees), *others])
+    sheet = score_matches(
+        run,
+        matches,
+        [Baselines(run), *providers_xg(matches), *_trees(run, dataset, trees), *others],
+    )
     result = {
         "run": run.name,
         "data": _described(run, dataset, matches),

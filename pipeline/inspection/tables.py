@@ -33,14 +33,13 @@ def action_table(reading: Reading) -> pl.DataFrame:
 
     goal = pl.col("type_name").is_in(SHOT_NAMES) & (pl.col("result_name") == "success")
     own_goal, period = pl.col("result_name") == "owngoal", pl.col("period_id")
+    numbers, owners = _possessions(match)
     home = (
         pl.when(pl.col("team_id").cast(pl.String) == match.info.home_team_id).then(1).otherwise(-1)
     )
     clock = (
         pl.col("time_seconds") + pl.lit(pl.Series(spadl.PERIOD_START_S)).gather(period - 1)
     ).cast(pl.Int64)
-    # The next action's number is this one's, unless a goal or the whistle has moved it on by one.
-    closed = goal | own_goal | (period != period.shift(-1))
     receiver, (type_chance, surprise) = chosen["receiver"].numpy(), surprises(reading)
     end_chance = np.exp(_end_log_mass(reading, np.arange(len(receiver)), receiver.clip(0)))
     real_types = np.where(
@@ -60,8 +59,10 @@ def action_table(reading: Reading) -> pl.DataFrame:
         .cum_sum()
         .shift(1, fill_value=0)
         * home,
-        possession=(pl.col("possession_id").shift(-1) - closed.cast(pl.Int32)).fill_null(
-            pl.col("possession_id")
+        possession=numbers,
+        possession_team_id=owners.cast(table["team_id"].dtype, strict=False),
+        possession_team=owners.replace_strict(
+            match.info.team_names, default="team " + owners, return_dtype=pl.String
         ),
         value_added=(pl.col("p_score_after") - pl.col("p_concede_after"))
         - (pl.col("p_score") - pl.col("p_concede")),
@@ -71,6 +72,29 @@ def action_table(reading: Reading) -> pl.DataFrame:
         likely_type=pl.when(type_name="non_action").then(pl.Series(spadl.TYPES).gather(real_types)),
         likely_receiver_id=_likely_receivers(reading).cast(table["player_id"].dtype),
     )
+
+
+def _possessions(match: Match) -> tuple[pl.Series, pl.Series]:
+    """Each action's possession in hindsight, and whose it is.
+
+    It passes to a team that succeeds, restarts or shoots, and one that ends in an own goal belongs
+    to the team that gains by it.
+    """
+    teams, numbers, owners = (match.info.home_team_id, match.info.away_team_id), [], list[str]()
+    held, closed, last_period = False, True, 0
+    for period, team, kind, result in match.actions[
+        "period_id", "team_id", "type_id", "result_id"
+    ].rows():
+        own_goal = result == spadl.OWNGOAL
+        takes = own_goal or result == spadl.SUCCESS or kind in spadl.RESTARTS + spadl.SHOTS
+        owner = teams[team == teams[0]] if own_goal else team
+        if closed or period != last_period or (takes and held and owner != owners[-1]):
+            owners, held = [*owners, owner], False
+        if takes:
+            owners[-1], held = owner, True
+        closed, last_period = own_goal or (kind in spadl.SHOTS and result == spadl.SUCCESS), period
+        numbers.append(len(owners) - 1)
+    return pl.Series(numbers, dtype=pl.Int32), pl.Series(owners).gather(numbers)
 
 
 def clocks(match: Match) -> pl.Series:
@@ -137,17 +161,7 @@ def _likely_receivers(reading: Reading) -> pl.Series:
 
 
 def possession_table(actions: pl.DataFrame) -> pl.DataFrame:
-    """One row per possession. Its team is the one that scores or shoots in it, else the first to
-    succeed or restart, else the first to act."""
-    restart = pl.col("type_name").is_in([spadl.TYPES[kind] for kind in spadl.RESTARTS])
-    team, shoots = pl.col("team_id"), pl.col("type_name").is_in(SHOT_NAMES)
-    holds = (pl.col("result_name") == "success") | restart
-    owner = pl.coalesce(team.filter(shoots).last(), team.filter(holds).first(), team.first())
-    teams = actions["team_id", "team"].unique(maintain_order=True)
-    rival = team.replace_strict(teams["team_id"], teams["team_id"].reverse())
-    owner = pl.coalesce(rival.filter(pl.col("result_name") == "owngoal").first(), owner).over(
-        "possession"
-    )
+    """One row per possession."""
     ours, result, shot = (
         pl.col("ours"),
         pl.col("result_name"),
@@ -163,11 +177,11 @@ def possession_table(actions: pl.DataFrame) -> pl.DataFrame:
     ]
     final = pl.col("period_id").ne_missing(pl.col("period_id").shift(-1))
     return (
-        actions.with_columns(ours=team == owner, owner=owner, final=final)
+        actions.with_columns(ours=pl.col("team_id") == pl.col("possession_team_id"), final=final)
         .group_by("possession", maintain_order=True)
         .agg(
-            pl.col("owner").first().replace_strict(teams["team_id"], teams["team"]).alias("team"),
-            pl.col("owner").first().alias("team_id"),
+            pl.col("possession_team").first().alias("team"),
+            pl.col("possession_team_id").first().alias("team_id"),
             pl.col("clock", "minute").first(),
             first_action=pl.col("action_id").first(),
             first_row=pl.col("row").first(),

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from pitchmamba.pipeline.report import plots, tables
 from pitchmamba.pipeline.report.html import write_page
+from pitchmamba.pipeline.report.verdict import verdicts
 from pitchmamba.pipeline.run.config import flatten
 from pitchmamba.pipeline.run.run import Run
 from pitchmamba.pipeline.scoring.sheet import MODEL, UNCALIBRATED, Sheet, rows_of
@@ -22,7 +23,7 @@ def write_report(path: Path, run: Run, result: dict[str, Any], sheet: Sheet) -> 
         Path(__file__).with_name("report.html"),
         result=result,
         record=run.record,
-        verdicts=tables.verdicts(result),
+        verdicts=verdicts(result),
         tables=[tables.task_table(result, task) for task in result["tasks"]],
         slices=tables.slice_table(result["slices"]),
         pictures={name: plots.data_url(figure) for name, figure in figures.items()},

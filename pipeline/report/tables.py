@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from pitchmamba.pipeline.report.verdict import LEAST_ROWS, verdicts
 from pitchmamba.pipeline.scoring.tasks import HEADLINE
 
 _COLUMNS = {
@@ -24,7 +25,7 @@ _COLUMNS = {
     "cover_90": ("In 90%", "{:.1%}"),
     "conformal_90": ("In conformal 90%", "{:.1%}"),
 }
-_BRIEF = ("nll", "top1", "top3", "ece", "distance_m", "squared_error", "conformal_90")
+_BRIEF = ("nll", "top1", "top3", "ece", "auc", "distance_m", "squared_error", "conformal_90")
 
 
 class Cell(NamedTuple):
@@ -82,7 +83,10 @@ def slice_table(slices: dict[str, Any]) -> Table:
     styles = {"type": "{:.3f}", "receiver": "{:.3f}", "pass_end": "{:.2f}", "next_type": "{:.3f}"}
     rows = [
         [Cell(f"{group.capitalize()}: {value}"), Cell(f"{figures['type']['rows']:,}")]
-        + [cell(figures[task], style) for task, style in styles.items()]
+        + [
+            cell(figures[task] if figures[task]["rows"] >= LEAST_ROWS else None, style)
+            for task, style in styles.items()
+        ]
         for group, values in slices.items()
         for value, figures in values.items()
     ]
@@ -91,44 +95,14 @@ def slice_table(slices: dict[str, Any]) -> Table:
     )
 
 
-def verdicts(result: dict[str, Any]) -> list[tuple[str, str]]:
-    """For each main task, "good", "unclear" or "bad" against the best rival, and a sentence."""
-    sentences = []
-    for task in HEADLINE:
-        figures = result["tasks"][task]
-        gains = {
-            n: f["model_gain"]
-            for n, f in figures.items()
-            if not n.startswith("model") and f["model_gain"]["rows"]
-        }
-        if not gains:
-            continue
-        rival = min(gains, key=lambda name: gains[name]["mean"])
-        metric, style = ("distance_m", "{:.2f} m") if task == "pass_end" else ("nll", "NLL {:.3f}")
-        ours, theirs = (style.format(figures[name][metric]["mean"]) for name in ("model", rival))
-        low, high = (gains[rival][end] or 0 for end in ("low", "high"))
-        mood, words = (
-            ("good", "better than")
-            if low > 0
-            else ("bad", "worse than")
-            if high < 0
-            else ("unclear", "not measurably different from")
-        )
-        sentences.append(
-            (
-                mood,
-                f"{result['titles'][task]}: {ours}, {words} its closest rival, {rival} ({theirs}).",
-            )
-        )
-    return sentences
-
-
 def summary(result: dict[str, Any]) -> str:
     """What the command line prints."""
     data = result["data"]
     lines = [f"{len(data['matches'])} held-out matches, {data['actions']:,} actions."]
     if data["simulated"]:
         lines.append("SIMULATED DATA: these figures say nothing about real football.")
-    tasks = [task for task in result["tasks"] if task.startswith((*HEADLINE, "target_"))]
+    tasks = [
+        task for task in result["tasks"] if task.startswith((*HEADLINE, "xg", "xpass", "target_"))
+    ]
     lines += [f"\n{task_table(result, task, brief=True)}" for task in tasks]
-    return "\n".join([*lines, "", *(sentence for _, sentence in verdicts(result))])
+    return "\n".join([*lines, "", *(s for part in verdicts(result).values() for _, s in part)])

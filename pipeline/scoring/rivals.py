@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 import polars as pl
 
-from pitchmamba.data import Dataset, Match, PitchMambaError
+from pitchmamba.data import Dataset, Match, PitchMambaError, spadl
 from pitchmamba.data.feed import Frame
 from pitchmamba.data.files import File
 from pitchmamba.data.table_files import has_decimal_commas, ids, numbers, read_table
@@ -30,6 +30,7 @@ from pitchmamba.pipeline.scoring.tasks import Forecast, class_forecast, point_fo
 
 #: Gives one or more forecasters' forecasts for a match, by their names.
 Rival = Callable[[Match, Batch], Mapping[str, Forecast]]
+PROVIDER = "the provider's xG"
 #: An anonymous candidate is known by his place, to within this.
 _SAME_PLAYER_M = 0.06
 
@@ -54,6 +55,16 @@ def another_run(run: Run, name: str) -> Rival:
         return {name: result}
 
     return forecast
+
+
+def providers_xg(matches: Dataset) -> list[Rival]:
+    """The feed's own xG, if every shot has one."""
+
+    def forecast(match: Match, batch: Batch) -> dict[str, Forecast]:
+        return {PROVIDER: {"xg": either(np.nan_to_num(batch.labels["provider_xg"]))}}
+
+    shots = (match.actions.filter(pl.col("type_id").is_in(spadl.SHOTS)) for match in matches)
+    return [] if any(each["provider_xg"].has_nulls() for each in shots) else [forecast]
 
 
 def _same_candidates(ours: Array, players: Array, places: Array) -> Array:

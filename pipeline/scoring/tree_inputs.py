@@ -90,6 +90,23 @@ def as_it_ends(batch: Batch) -> Columns:
     return _features("outcome", "outcome", batch.graphs.endings)
 
 
+def given_the_choice(run: Run, opening: Columns, batch: Batch) -> dict[str, Columns]:
+    """For xPass and xG. As for the model, neither holds the action's result."""
+    landing, shot = (run.network.sizes.features[block] for block in ("landing", "shot"))
+    situation = {
+        n: v
+        for n, v in opening.items()
+        if n.startswith(("event", "own", "actor", "carrier", "history"))
+    }
+    ends = {
+        f"landing {n}": v
+        for n, v in zip(landing, batch.endings.landing.numpy().T, strict=True)
+        if "_bins" not in n
+    }
+    taken = {f"shot {n}": v for n, v in zip(shot, batch.endings.shots.numpy().T, strict=True)}
+    return {"xpass": situation | ends, "xg": situation | taken}
+
+
 def of_candidates(run: Run, habits: Habits, batch: Batch, rows: Array) -> Columns:
     """One row for each candidate of the actions where ``rows`` is true."""
     graphs, identity = batch.graphs, batch.graphs.spots["identity"]

@@ -22,7 +22,7 @@ from pitchmamba.pipeline.run.run import Run
 from pitchmamba.pipeline.run.split import TRAIN, VALIDATION
 from pitchmamba.pipeline.scoring import boosting, tree_inputs
 from pitchmamba.pipeline.scoring.boosting import Examples
-from pitchmamba.pipeline.scoring.rows import padded, truths
+from pitchmamba.pipeline.scoring.rows import as_classes, padded, truths
 from pitchmamba.pipeline.scoring.tasks import Forecast
 from pitchmamba.pipeline.scoring.tree_inputs import Columns, Habits
 
@@ -56,6 +56,12 @@ class Trees:
             trees.habits.count(run.batch(match), 1)
         trees._choose_inputs(train)
         examples = trees._examples(train, counted=True), trees._examples(validation, counted=False)
+        for task in trees.inputs.keys() & {"xg", "xpass"}:  # a few matches may hold no goal
+            if any(
+                len({int(v) for each in part[task] for v in np.unique(each.labels)}) < 2
+                for part in examples
+            ):
+                del trees.inputs[task]
         cores = torch.get_num_threads()
         workers = min(cores, len(trees.inputs))
         # On macOS, LightGBM's own threads crash in a process that has torch's.
@@ -92,6 +98,11 @@ class Trees:
         inputs = {task: _matrix(columns[task], names) for task, names in self.inputs.items()}
         for task in ("type", "next_type"):
             forecast[task] = boosting.chances(self.boosters[task], inputs[task], types)
+        for task in self.inputs.keys() & {"xg", "xpass"}:
+            rows = np.isfinite(truths(batch)[task])
+            forecast[task] = np.full((len(counts), 2), 0.5, np.float32)
+            if rows.any():
+                forecast[task][rows] = boosting.chances(self.boosters[task], inputs[task][rows], 2)
         moves = [boosting.scores(self.boosters[t], inputs[t]) for t in ("pass_end_x", "pass_end_y")]
         forecast["pass_end"] = points(batch.graphs.spots[:, 0]) + np.stack(moves, 1)
         receiver = np.zeros((len(counts), max(1, counts.max())), np.float32)
@@ -108,6 +119,11 @@ class Trees:
             "receiver": tree_inputs.of_candidates(self.run, self.habits, batch, passed),
             "next_type": opening | tree_inputs.as_it_ends(batch),
             **dict.fromkeys(("type", "pass_end_x", "pass_end_y"), opening),
+            **(
+                tree_inputs.given_the_choice(self.run, opening, batch)
+                if self.run.config.model.chances
+                else {}
+            ),
         }
 
     def _choose_inputs(self, matches: Dataset) -> None:
@@ -133,7 +149,9 @@ class Trees:
             self.habits.count(batch, -counted)
             columns = self._columns(batch, truth["receiver"] >= 0)
             self.habits.count(batch, counted)
-            for task, labels, rows, sizes in _labels(batch, truth):
+            for task, labels, rows, sizes in (
+                each for each in _labels(batch, truth) if each[0] in self.inputs
+            ):
                 inputs = _matrix(columns[task], self.inputs[task])[rows]
                 examples[task].append(Examples(inputs, labels[rows], sizes))
         return examples
@@ -146,6 +164,8 @@ def _labels(batch: Batch, truth: dict[str, Array]) -> Iterator[tuple[str, Array,
     yield "receiver", rank == truth["receiver"][row], slice(None), counts[passed]
     for task in ("type", "next_type"):
         yield task, truth[task], truth[task] >= 0, counts[:0]
+    for task in ("xg", "xpass"):
+        yield task, as_classes(truth[task]), np.isfinite(truth[task]), counts[:0]
     for axis, move in zip(
         "xy", (truth["pass_end"] - points(batch.graphs.spots[:, 0])).T, strict=True
     ):
