@@ -50,8 +50,9 @@ notebooks: $(READY) ## Open the notebooks in JupyterLab
 	@test -x $(BIN)/jupyter-lab || $(BIN)/pip install -c constraints.txt -e '.[notebooks]'
 	$(BIN)/jupyter-lab notebooks $(ARGS)
 
-pretrained: $(READY) ## Rebuild the weights that ship with the package
+pretrained: $(READY) ## Rebuild the weights that ship with the package; DATA as in its model card
 	$(BIN)/pitchmamba train wyscout-germany wyscout-italy wyscout-spain --out runs/rebuilt experiment=pretrained
+	$(BIN)/python benchmarks/allowances.py runs/rebuilt --data "$(DATA)"
 	cp runs/rebuilt/run.json runs/rebuilt/weights.safetensors pipeline/pretrained/
 
 test: $(READY) ## Run the tests
@@ -63,6 +64,7 @@ lint: $(READY) ## Run ruff on all code, and check the source's imports and types
 	PYTHONPATH=src $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy -p pitchmamba
 
-format: $(READY) ## Format the code
+format: $(READY) ## Format the code, and write the dictionary of features
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/python -m pitchmamba.pipeline.features.dictionary >docs/features.md

@@ -15,6 +15,7 @@ from pitchmamba.pipeline.run.config import compose
 from pitchmamba.pipeline.run.run import Run
 
 QUICK = [
+    "init=null",
     "trainer.max_epochs=2",
     "trainer.periods_per_batch=2",
     "trainer.progress=false",
@@ -27,6 +28,7 @@ SAMPLES = Path(str(files("kloppy") / "tests" / "files"))
 SHARED = Path(
     os.environ.get("PITCHMAMBA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data" / "unpack")
 )
+GIVEN_THE_CHOICE = "xg", "xpass"
 OUTCOMES = ("type_name", "result_name", "end_x", "end_y", "receiver_id")
 
 
@@ -41,7 +43,9 @@ def forecasts(table, question=None):
     names = [
         c
         for c in table.columns
-        if table[c].dtype == pl.Float32 and question != ("first" if c in second else "second")
+        if c not in GIVEN_THE_CHOICE
+        and table[c].dtype == pl.Float32
+        and question != ("first" if c in second else "second")
     ]
     numbers = [table[c].to_numpy() / (100 if c.endswith(("_x", "_y", "_s")) else 1) for c in names]
     if question != "second":
@@ -57,6 +61,9 @@ def assert_same_forecasts(one, other, question=None, atol=1e-4):
     np.testing.assert_allclose(
         forecasts(one, question), forecasts(other, question), atol=atol, rtol=0
     )
+    for name in GIVEN_THE_CHOICE * (question != "first"):
+        ours, theirs = (table[name].cast(pl.Float32) for table in (one, other))
+        np.testing.assert_allclose(ours, theirs, atol=atol, rtol=0)
 
 
 def edited(folder, target, name, edit):

@@ -7,15 +7,18 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from support import QUICK, SAMPLES, edited
+from support import SAMPLES, edited
 
 from pitchmamba.data import build, spadl
 from pitchmamba.data.action_sets import ActionSet
+from pitchmamba.data.feed import Cut
 from pitchmamba.data.providers import wyscout_actions
 from pitchmamba.data.sense import direction, line_ups
 from pitchmamba.data.tracking import join as tracking
+from pitchmamba.data.tracking import motion
 from pitchmamba.models.temporal import Temporal
-from pitchmamba.pipeline import audit, feature, train
+from pitchmamba.pipeline import audit, feature
+from pitchmamba.pipeline.audits import cuts
 from pitchmamba.pipeline.cli import main
 from pitchmamba.pipeline.features.featuriser import Featuriser
 from pitchmamba.pipeline.features.vocabulary import Vocabulary
@@ -34,14 +37,14 @@ def assert_caught(result, *words):
 
 
 @pytest.mark.parametrize("layout", ["wyscout", "statsbomb", "spadl"])
-def test_a_clean_pipeline_passes(run, folders, layout):
-    result = audit(run, folders[layout], moments=4)
+def test_a_clean_pipeline_passes(run, shipped, folders, layout):
+    result = audit(run if layout == "wyscout" else shipped, folders[layout], matches=2, moments=4)
     assert (result.findings, result.flags) == ([], [])
 
 
-def test_real_feeds_pass(run, real_data):
+def test_real_feeds_pass(shipped, real_data):
     final = real_data("statsbomb-wc2022") / "events" / "3869685.json"
-    assert audit(run, [SAMPLES / "wyscout_events_v2.json", final], moments=6).findings == []
+    assert audit(shipped, [SAMPLES / "wyscout_events_v2.json", final], moments=2).findings == []
 
 
 def pass_end_in_an_edge(patch):
@@ -171,26 +174,57 @@ def test_a_direction_that_later_events_decide_is_caught(run, empty_cache, monkey
 
 
 def centred_smoothing(patch):
-    def smooth(frames, now):
-        ahead = np.minimum(now + 5, len(frames.seconds) - 1)
-        return (frames.places[ahead] - frames.places[now - 5]) / 0.4
+    def smooth(seconds, places, now):
+        return (places[np.minimum(now + 3, len(seconds) - 1)] - places[now - 7]) / 0.4
 
-    patch.setattr(tracking, "_velocity", smooth)
+    patch.setattr(motion, "velocities", smooth)
+    return "node feature"
 
 
-def the_frame_after_the_action(patch):
+def a_frame_within_the_lead(patch):
     after(
         patch,
         tracking,
-        "_last_frame",
-        lambda frame, seconds, *_: np.minimum(frame + 3 * (frame >= 0), len(seconds) - 1),
+        "last_frame",
+        lambda f, seconds, *_: np.minimum(f + 3 * (f >= 0), len(seconds) - 1),
     )
+    return "feature"
 
 
-@pytest.mark.parametrize("plant", [centred_smoothing, the_frame_after_the_action])
-def test_a_leak_in_tracking_is_caught(plant, run, folders, empty_cache, monkeypatch):
-    plant(monkeypatch)
-    assert_caught(audit(run, folders["tracking"]), "node feature")
+def the_ball_in_flight(patch):
+    after(
+        patch, tracking, "find_touches", lambda f, seconds, *_: np.minimum(f + 25, len(seconds) - 1)
+    )
+    after(patch, motion, "has_left", lambda left, *_: left & False)
+    return "ball has already left"
+
+
+@pytest.mark.parametrize("plant", [centred_smoothing, a_frame_within_the_lead, the_ball_in_flight])
+def test_a_leak_in_tracking_is_caught(plant, shipped, folders, empty_cache, monkeypatch):
+    named = plant(monkeypatch)
+    assert_caught(audit(shipped, folders["tracking"], moments=2), named)
+
+
+def test_a_shots_freeze_frame_may_reach_its_xg_and_not_its_type(shipped, real_data, monkeypatch):
+    final = real_data("statsbomb-wc2022") / "events" / "3869685.json"
+    shots = lambda match, *_: [Cut.at(match, match.shot_frames["action_id"][0], False)]  # noqa: E731
+    monkeypatch.setattr(cuts, "sample_moments", shots)
+    assert audit(shipped, final).findings == []
+
+    def leak(built, *_):
+        return built._replace(frames=built.frames._replace(shots=built.endings.shots))
+
+    after(monkeypatch, Featuriser, "batch", leak)
+    assert_caught(audit(shipped, final), "shot feature")
+
+
+def test_an_xpass_that_reads_the_result_is_caught(run, monkeypatch):
+    def leak(endings, _, graphs):
+        endings.landing.numpy()[:, 0] = graphs.endings["result"][:, spadl.SUCCESS]
+        return endings
+
+    after(monkeypatch, Featuriser, "endings", leak)
+    assert_caught(audit(run, matches=1, moments=1), "xpass reads the action's own result")
 
 
 @feature
@@ -225,19 +259,13 @@ def with_feature(run, name):
 
 @pytest.mark.parametrize("name", ["final_score", "own_type", "time_to_next_action"])
 def test_a_leak_in_a_users_feature_is_caught_and_named(name, run):
-    result = audit(with_feature(run, name))
+    result = audit(with_feature(run, name), matches=2)
     assert_caught(result, f"event feature {name}")
     assert any(f"{name} alone" in flag for flag in result.flags) or name != "own_type"
 
 
-def test_a_clean_feature_trains_and_passes(folders, tmp_path):
-    run = train(
-        folders["wyscout"],
-        tmp_path / "run",
-        [*QUICK, "graph.features=[shots_so_far]"],
-        report=False,
-    )
-    assert audit(run, matches=2).passed
+def test_a_clean_feature_passes(run):
+    assert audit(with_feature(run, "shots_so_far"), matches=2).passed
 
 
 def test_fitting_on_held_out_matches_is_caught(run, season):

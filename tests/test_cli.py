@@ -28,19 +28,28 @@ def test_from_simulation_to_report(cli, tmp_path):
     status, out, _ = cli("train", data, "model=sequence", "--out", run, *QUICK)
     assert status == 0
     assert "SIMULATED" in out
-    assert all(word in out for word in ("NLL", "Accuracy", "Top 3", "Metres", "ECE", "frequency"))
+    assert all(
+        word in out for word in ("NLL", "Accuracy", "Top 3", "Metres", "ECE", "audit passed")
+    )
     for name in ("p.csv", "p.parquet"):
         assert cli("predict", run, data, "--out", tmp_path / name)[0] == 0
     text, table = pl.read_csv(tmp_path / "p.csv"), pl.read_parquet(tmp_path / "p.parquet")
     assert text.columns == table.columns
     assert json.loads(text["candidates"][-1]) == table["candidates"][-1].to_list()
-    status, out, _ = cli("evaluate", run)
-    assert (status, "audit passed" in out) == (0, True)
+    for command, name in (("options", "o.csv"), ("ratings", "r.csv")):
+        assert cli(command, run, data, "--out", tmp_path / name)[0] == 0
+        assert pl.read_csv(tmp_path / name)["player_id"].count() > 20
+    assert (
+        cli("scout", run, data, "--team", "alder", "--last", 1, "--out", tmp_path / "s.html")[0]
+        == 0
+    )
+    assert_refused(cli("scout", run, data, "--team", "Oak", "--out", tmp_path / "s.html"), "Oak")
+    assert cli("evaluate", run, "--no-audit")[0] == 0
 
 
 def test_help_needs_none_of_the_slow_imports():
     code = (
-        "import sys, pitchmamba.pipeline.cli as c; c._parser(); print({'torch', 'polars', "
+        "import sys, pitchmamba.pipeline.cli as c; c.parser_of(vars(c)); print({'torch', 'polars', "
         "'numpy'} & set(sys.modules))"
     )
     assert (

@@ -179,8 +179,8 @@ def test_training_mirrors_only_features_that_are_symmetric(league):
 
     def mirrors(*names):
         run = untrained(f"graph.features=[{','.join(names)}]", "trainer.mirror=1")
-        step = next(iter(Periods(league, run.featuriser, 1, run.config.trainer)))
-        return bool(step.batch.frames.mirrored.any())
+        (batch,) = Periods(league, run.featuriser, 1, run.config.trainer).batches([0])
+        return bool(batch.frames.mirrored.any())
 
     assert mirrors("in_our_half")
     assert not mirrors("in_our_half", "on_the_left")

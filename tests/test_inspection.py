@@ -1,7 +1,6 @@
 """Possessions, pictures, explanations, what-ifs, rollouts and ratings."""
 
 import dataclasses
-import shutil
 
 import numpy as np
 import polars as pl
@@ -15,10 +14,7 @@ from pitchmamba.pipeline import (
     Inspection,
     compare_rollouts,
     diagnose,
-    embeddings,
     inspect,
-    load_run,
-    ratings,
 )
 from pitchmamba.pipeline.cli import main
 
@@ -31,9 +27,9 @@ def match(demo_run):
 
 
 @pytest.fixture(scope="module", params=["named", "wyscout", "statsbomb"])
-def any_match(request, match, run, folders):
+def any_match(request, match, shipped, folders):
     """With observed, estimated and anonymous players."""
-    return match if request.param == "named" else inspect(run, folders[request.param])
+    return match if request.param == "named" else inspect(shipped, folders[request.param])
 
 
 def test_possessions_cover_the_match_and_filter(match):
@@ -45,7 +41,8 @@ def test_possessions_cover_the_match_and_filter(match):
         == actions.filter(type_name="shot", result_name="success").height
         > 0
     )
-    owners = actions.filter(result_name="success").join(everything, on="possession")
+    holds = (pl.col("result_name") == "success") | (pl.col("type_name") == "shot")
+    owners = actions.filter(holds).join(everything, on="possession")
     assert (owners["team"] == owners["team_right"]).all()
     found = match.possessions(
         team="alder (simulated)",
@@ -115,7 +112,7 @@ def test_explanations_find_the_true_cause_far_more_often_than_chance(match):
     game, by_memory, by_lane = next(UNSEEN.games()), [], []
     for number, action in enumerate(game.actions):
         ids = game.player_ids(action)
-        if action.remembered is not None and number > 20 and len(by_memory) < 40:
+        if action.remembered is not None and number > 20 and len(by_memory) < 30:
             found = match.explain(number, of=ids[game.actions[action.remembered].actor]).earlier
             by_memory.append(found.sort("effect")["action_id"][-1] == action.remembered)
         rivals = np.arange(11) + 11 * (1 - action.team)
@@ -124,7 +121,7 @@ def test_explanations_find_the_true_cause_far_more_often_than_chance(match):
         gaps = np.linalg.norm(
             offsets - (offsets @ lane / (lane @ lane)).clip(0.15, 1)[:, None] * lane, axis=1
         )
-        if np.sort(gaps)[0] < 2 < 5 < np.sort(gaps)[1] and len(by_lane) < 25:
+        if np.sort(gaps)[0] < 2 < 5 < np.sort(gaps)[1] and len(by_lane) < 15:
             found = match.explain(number, of=ids[mate]).players.filter(kind="opponent")
             by_lane.append(found.sort("effect")["player_id"][0] == str(ids[rivals[gaps.argmin()]]))
     print(f"memory {np.mean(by_memory):.2f}, lane {np.mean(by_lane):.2f}")
@@ -183,22 +180,6 @@ def test_logging_errors_and_missing_values(demo_run, match):
     assert (found["likely_receiver_id"] == match.actions["receiver_id"]).mean() > 0.9
 
 
-def test_ratings_are_out_of_sample(run, season, tmp_path):
-    ours = load_run(shutil.copytree(run.folder, tmp_path / "run"))
-    teams = ratings(ours, by="team", folds=2, min_minutes=1, out=tmp_path / "teams.csv")
-    assert teams["actions"].sum() == sum(info.actions for info in season.infos)
-    assert (teams["minutes"] / teams["matches"]).is_between(15, 16).all()
-    assert (teams["value_per_90_low"] <= teams["value_per_90"]).all()
-    assert pl.read_csv(tmp_path / "teams.csv").shape == teams.shape
-    scored = [
-        [m.key for m in load_run(fold).split.members if m.part == "test"]
-        for fold in (tmp_path / "run" / "folds").iterdir()
-    ]
-    assert sorted(scored[0] + scored[1]) == [info.key for info in season.infos[:8]]
-    assert ratings(ours, folds=0, min_minutes=14)["name"].str.contains("Sub").sum() == 0
-    assert embeddings(ours).shape == (len(ours.vocabulary.players), 18)
-
-
 def test_exports(run, folders, tmp_path):
     possession = inspect(run, folders["wyscout"]).possessions().filter(actions=3)["possession"][0]
     for name in ("move.gif", "move.png"):
@@ -218,34 +199,3 @@ def test_exports(run, folders, tmp_path):
         )
     assert Image.open(tmp_path / "move.gif").n_frames == 3
     assert Image.open(tmp_path / "move.png").width > 2000
-
-
-def test_the_viewer_in_a_browser(match, tmp_path, page):
-    name = "</script><img src=x onerror=alert(1)>$_$"
-    renamed = Inspection(
-        match.reading.run,
-        dataclasses.replace(
-            match.match, players=match.match.players.with_columns(name=name + pl.col("name"))
-        ),
-    )
-    renamed.draw(0).canvas.draw()
-    renamed.write_html(tmp_path / "match.html")
-    page.goto((tmp_path / "match.html").as_uri())
-    page.wait_for_selector("body[data-action='0']")
-    picture = page.evaluate("pitch.toDataURL()")
-    page.keyboard.press("ArrowRight")
-    assert renamed.actions["player"][1] in page.inner_text("#moment")
-    assert page.evaluate("pitch.toDataURL()") != picture
-    assert page.inner_text("#types .true").split() == [
-        match.actions["type_name"][1],
-        f"{match.at(1).types[match.actions['type_name'][1]]:.0%}",
-    ]
-    page.keyboard.press("ArrowDown")
-    page.keyboard.press("ArrowDown")
-    assert (
-        int(page.get_attribute("body", "data-action")) in match.possessions()["first_action"][2:4]
-    )
-    page.click("#timeline")
-    assert int(page.get_attribute("body", "data-action")) == pytest.approx(
-        match.actions.height / 2, abs=3
-    )

@@ -6,6 +6,8 @@ import functools
 import io
 import itertools
 import json
+import shutil
+import signal
 import subprocess
 import sys
 import types
@@ -18,8 +20,15 @@ from hypothesis import strategies as st
 from support import SAMPLES, assert_same_forecasts, live_table
 
 from pitchmamba.data import Dataset, PitchMambaError, load, spadl
+from pitchmamba.data.tracking.tracks import read_tracks
 from pitchmamba.pipeline import Live, predict, replay
+from pitchmamba.pipeline.live.follow import Follower, follow
 from pitchmamba.pipeline.live.serve import serve
+
+
+@pytest.fixture(scope="module")
+def run(shipped):
+    return shipped
 
 
 def first_match(data):
@@ -87,7 +96,10 @@ def test_matches_interleave_and_carry_on_from_a_saved_state(run, league, tmp_pat
     assert_same_answers(answers, map(Live(run).send, one))
 
 
-def test_a_killed_service_carries_on_and_answers_its_last_message_again(run, league, tmp_path):
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_service_carries_on_and_answers_its_last_message_again(
+    run, league, tmp_path, sent
+):
     messages, state = list(itertools.islice(replay(league[0]), 61)), tmp_path / "state"
     command = [
         sys.executable,
@@ -95,6 +107,7 @@ def test_a_killed_service_carries_on_and_answers_its_last_message_again(run, lea
         "pitchmamba.pipeline.cli",
         "live",
         run.folder,
+        "--anyway",
         "--state",
         state,
     ]
@@ -105,7 +118,8 @@ def test_a_killed_service_carries_on_and_answers_its_last_message_again(run, lea
             service.stdout.readline()
         with pytest.raises(PitchMambaError, match="locked"):
             Live(run, state)
-        service.kill()
+        service.send_signal(sent)
+        assert service.wait(60) == (130 if sent == signal.SIGINT else -sent)
     assert messages[29]["message"] == "begin"
     assert_same_answers(
         map(Live(run, state).send, messages[29:]), [*map(Live(run).send, messages)][29:]
@@ -288,3 +302,89 @@ def test_json_lines(run, season, tmp_path):
         "game_id",
     ]
     assert 0 < replies[-1]["next_p_same_team"] < 1
+
+
+def test_raw_tracking_is_turned_and_given_velocities(run, folders):
+    """In the second half, in which the home team plays to the left."""
+    dataset = load(folders["tracking"])
+    match, tracks = dataset[0], read_tracks(dataset.entries[0].source.tracking)
+    teams = match.info.home_team_id, match.info.away_team_id
+    people = [{}, *({"team_id": teams[p.away], "player_id": p.player_id} for p in tracks.people)]
+    frames, live, answers = (
+        iter(zip(tracks.period, tracks.seconds, tracks.places, strict=True)),
+        Live(run),
+        [],
+    )
+    now = (0, 0)
+    for message in (m for m in replay(match) if m["message"] != "frame"):
+        if message["message"] == "begin":
+            message["touch_seconds"] = match.actions["touch_seconds"][message["action_id"]]
+            while now < (message["period_id"], message["touch_seconds"]):
+                *clock, places = next(frames)
+                now = tuple(clock)
+                seen = [
+                    who | {"x": x, "y": y}
+                    for who, (x, y) in zip(people, places, strict=True)
+                    if x == x
+                ]
+                frame = {
+                    "message": "frame",
+                    "period_id": now[0],
+                    "time_seconds": now[1],
+                    "positions": seen,
+                }
+                live.send(frame | {"game_id": message["game_id"]})
+        answers.append(live.send(message))
+    table = predict(run, dataset)
+    got = live_table(types.SimpleNamespace(send=lambda answer: answer), answers)
+    assert table["has_positions"].mean() > 0.9
+    assert_same_forecasts(
+        got.select(c for c in table.columns if c in got.columns), table, atol=2e-3
+    )
+
+
+def test_a_360_frame_that_faces_the_other_way_is_turned(run, folders):
+    messages = list(itertools.islice(replay(first_match(folders["statsbomb"])[0]), 40))
+    turned = json.loads(json.dumps(messages))
+    for frame in [m for m in turned if m["message"] == "frame"][2:]:
+        actor = next(thing for thing in frame["positions"] if thing["actor"])
+        actor["x"] += 0.5  # on the very spot, it would be the frame of an opponent in a duel
+    straight = json.loads(json.dumps(turned))
+    for frame in [m for m in turned if m["message"] == "frame"][2:]:
+        for thing in frame["positions"] + frame["visible_area"]:
+            thing["x"], thing["y"] = 105 - thing["x"], 68 - thing["y"]
+    assert_same_answers(map(Live(run).send, turned), map(Live(run).send, straight))
+
+
+def test_following_a_file_that_grows_is_cut_short_and_is_corrected(
+    run, folders, tmp_path, monkeypatch
+):
+    folder = shutil.copytree(folders["statsbomb"], tmp_path / "data")
+    file = folder / "events" / "20000.json"
+    events = json.loads(file.read_text())
+    texts = [json.dumps(events[:20]), json.dumps(events[:40])[:-30], json.dumps(events[:40])]
+    texts.append(json.dumps(events[:30] + events[31:60]))
+
+    def rewrite(_):
+        file.write_text(texts.pop(0))
+
+    file.write_text("")
+    monkeypatch.setattr("time.sleep", rewrite)
+    latest = {}
+    with pytest.raises(IndexError):
+        for answer in follow(Live(run), file):
+            latest[answer["action_id"], "candidates" not in answer] = answer
+    table, got = (
+        predict(run, file),
+        live_table(types.SimpleNamespace(send=latest.get), sorted(latest)),
+    )
+    assert_same_forecasts(got.select(c for c in table.columns if c in got.columns), table)
+
+
+def test_a_follower_that_restarts_answers_only_what_is_new(run, league, tmp_path):
+    def begun(actions):
+        with contextlib.closing(Live(run, tmp_path / "state")) as live:
+            answers = Follower(live).answers(without(league[0], range(actions, 10_000)))
+            return [answer["action_id"] for answer in answers if "candidates" in answer]
+
+    assert (begun(3), begun(5)) == ([0, 1, 2], [3, 4])

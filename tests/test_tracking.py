@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,9 @@ from support import SAMPLES
 
 from pitchmamba.data import PitchMambaError, load, spadl, with_tracking
 from pitchmamba.data.finding.shelf import Shelf
-from pitchmamba.data.simulator import League
-from pitchmamba.data.tracking import formats, tracks
-from pitchmamba.pipeline import audit
+from pitchmamba.data.simulator import League, simulate
+from pitchmamba.data.tracking import columns, formats, tracks
+from pitchmamba.pipeline import audit, predict
 
 FILES = {
     "sportec": ["sportec_positional.xml", "sportec_meta.xml"],
@@ -67,14 +68,17 @@ def test_each_sample_has_two_teams_on_the_pitch(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["epts", "metrica", "pff", "secondspectrum", "statsperform", "tracab"]
+    "name", ["epts", "metrica", "pff", "secondspectrum", "sportec", "statsperform", "tracab"]
 )
-def test_reading_in_chunks_changes_nothing(name, monkeypatch):
+def test_reading_in_chunks_or_columns_equals_kloppys_whole(name, monkeypatch):
     whole = tracks.read_tracks(sample(name).load({}))
     monkeypatch.setattr(tracks, "CHUNK_FRAMES", 2 if name in ("metrica", "tracab") else 30)
+    monkeypatch.setattr(columns, "_CHUNK_BYTES", 9000)
     chunked = tracks.read_tracks(sample(name))
-    np.testing.assert_allclose(chunked.seconds, whole.seconds, atol=1e-5)
-    np.testing.assert_allclose(chunked.places, whole.places, atol=1e-4)
+    shared = np.isin(*((t.period * 1e5 + t.seconds).round(4) for t in (chunked, whole)))
+    order = [0, *(1 + chunked.people.index(person) for person in whole.people)]
+    assert shared.mean() > 0.97  # kloppy drops Sportec's frames that lack the ball
+    np.testing.assert_allclose(chunked.places[shared][:, order], whole.places, atol=1e-4)
 
 
 def assert_the_actor_stands_by_the_ball_at_kick_off(match):
@@ -100,6 +104,7 @@ def test_the_sportec_pair(tmp_path):
             events=["sportec_events.xml", "sportec_meta.xml"],
             tracking="sportec_positional.xml",
             home_attacks_right=True,
+            lead_s=0,
         )
     )[0]
     ball = match.positions.filter(action_id=0, kind="ball").row(0, named=True)
@@ -111,7 +116,10 @@ def test_pff_tracking_joins_statsbomb_events_by_shirt_number(real_data, tmp_path
     events = real_data("statsbomb-wc2022") / "events" / "3869685.json"
     match = load(
         manifest(
-            tmp_path, events=str(events), tracking=[str(SAMPLES / file) for file in FILES["pff"]]
+            tmp_path,
+            events=str(events),
+            tracking=[str(SAMPLES / file) for file in FILES["pff"]],
+            lead_s=0,
         )
     )[0]
     assert_the_actor_stands_by_the_ball_at_kick_off(match)
@@ -122,10 +130,10 @@ def test_pff_tracking_joins_statsbomb_events_by_shirt_number(real_data, tmp_path
 def rewritten(folders, tmp_path):
     """The simulated tracking with each frame edited, or dropped where the edit gives None."""
 
-    def rewrite(edit, **settings):
+    def rewrite(edit, every=2, **settings):
         folder = shutil.copytree(folders["tracking"], tmp_path / "data", dirs_exist_ok=True)
         frames = (
-            edit(json.loads(line)) for line in (folder / FRAMES).read_text().splitlines()[::5]
+            edit(json.loads(line)) for line in (folder / FRAMES).read_text().splitlines()[::every]
         )
         (folder / FRAMES).write_text("".join(json.dumps(frame) + "\n" for frame in frames if frame))
         return manifest(
@@ -135,8 +143,14 @@ def rewritten(folders, tmp_path):
     return rewrite
 
 
-def test_positions_are_the_true_ones_in_both_periods(folders):
-    tracked, true = load(folders["tracking"])[0], load(League(1, 1.5, seed=1))[0]
+def test_positions_are_the_true_ones_in_both_periods(rewritten):
+    tracked, true = (
+        load(rewritten(lambda frame: frame, 1, lead_s=0))[0],
+        load(League(1, 1.5, seed=1))[0],
+    )
+    exact = tracked.actions.filter((pl.col("touch_seconds") - pl.col("time_seconds")).abs() < 1e-4)
+    assert exact.height > 0.7 * true.actions.height
+    true = replace(true, positions=true.positions.join(exact["action_id",], "action_id"))
     pairs = tracked.positions.join(true.positions, on=["action_id", "player_id", "kind"])
     assert pairs.height == true.positions.height
     assert (
@@ -150,40 +164,71 @@ def test_positions_are_the_true_ones_in_both_periods(folders):
     ).sort("action_id")
     expected = (pl.col("x").diff() / pl.col("time_seconds").diff()).over("player_id", "period_id")
     steps = steps.with_columns(
-        expected=expected, same=(pl.col("team_id") == pl.col("team_id").shift()).over("player_id")
+        expected=expected,
+        same=(
+            (pl.col("team_id") == pl.col("team_id").shift()) & (pl.col("action_id").diff() == 1)
+        ).over("player_id"),
     ).filter("same")
     assert (steps["vx"] - steps["expected"]).abs().quantile(0.9) < 0.1
     assert (steps.group_by("player_id").agg(pl.col("run_m").diff().min())["run_m"] >= 0).all()
 
 
-def test_the_audit_passes_on_tracking(folders, run):
-    assert audit(run, folders["tracking"]).findings == []
+def test_the_audit_passes_on_tracking(folders, shipped):
+    assert audit(shipped, folders["tracking"], moments=4).findings == []
+
+
+def test_touches_are_found_on_a_clock_that_is_late_and_unsteady(tmp_path):
+    folder = simulate(tmp_path / "data", 1, 6, format="tracking")
+    true = pl.read_csv(folder / "10000_actions.csv")
+    logged = true["time_seconds"] + np.random.default_rng(0).normal(0.9, 1, true.height)
+    true.with_columns(time_seconds=logged.clip(0)).write_csv(folder / "10000_actions.csv")
+    match = load(folder)[0]
+    found = match.actions.cast({"original_event_id": pl.Int64}).sort("original_event_id")
+    assert ((found["touch_seconds"] - true["time_seconds"]).abs() <= 0.121).mean() >= 0.96
+
+
+def test_real_touches_and_receivers(real_data, shipped):
+    samples = real_data("samples")
+    table = predict(shipped, samples / "sportec")
+    true = pl.read_csv(samples / "sportec-touches.csv").join(
+        table, left_on="event_id", right_on="original_event_id"
+    )
+    assert ((true["touch_seconds"] - true["touch_seconds_right"]).abs() <= 0.121).sum() >= 22
+    passes = table.filter("has_positions", type_name="pass").drop_nulls("receiver_id").to_dicts()
+    picked = [
+        max(p["candidates"], key=lambda c: c["p_pass"])["player_id"] == p["receiver_id"]
+        for p in passes
+    ]
+    assert 0.42 < np.mean(picked) < 0.8  # the nearest team-mate gets a third, and a leak over 0.8
 
 
 def test_gaps_a_missing_ball_and_another_frame_rate(rewritten):
     def damage(frame):
-        frame["ball"]["xyz"] = [0, 0, -10]
+        if frame["gameClock"] > 70:
+            frame["ball"]["xyz"] = [0, 0, -10]
         del frame["homePlayers"][3]
         return None if 20 < frame["gameClock"] < 40 else frame
 
     match = load(rewritten(damage))[0]
-    unseen = match.actions.join(match.positions, on="action_id", how="anti")["time_seconds"]
-    assert len(unseen) == match.info.repairs["action without a tracking frame"] > 5
-    assert unseen.is_between(20, 40.2).all()
-    assert "ball" not in match.positions["kind"]
+    unseen = match.actions.filter(pl.col("touch_seconds").is_null())["time_seconds"]
+    assert len(unseen) == match.info.repairs["action whose touch the tracking does not show"] > 10
+    framed = match.actions.join(match.positions, on="action_id", how="semi")["time_seconds"]
+    assert len(framed) > 20 and not (framed.is_between(21, 39) | (framed > 71)).any()
 
 
-@pytest.mark.parametrize("offset", [-0.8, 2.0, 2700.0])
-def test_a_shifted_clock_is_refused_with_its_size_and_mended_in_the_manifest(rewritten, offset):
+@pytest.mark.parametrize("offset", [-0.8, 2.0, 20.0, 2700.0])
+def test_a_clock_far_off_is_refused_with_its_size_and_mended_in_the_manifest(rewritten, offset):
     def shift(frame):
         return frame | {"gameClock": frame["gameClock"] + offset}
 
-    with pytest.raises(PitchMambaError, match="offset_s") as error:
-        load(rewritten(shift))
-    assert float(str(error.value).split("reads ")[1].split()[0]) == pytest.approx(offset, abs=0.25)
-    match = load(rewritten(shift, offset_s=offset))[0]
-    balls = match.positions.filter(kind="ball").join(match.actions, on="action_id")
-    assert (balls["x"] - balls["start_x"]).abs().median() < 1
+    if far := offset > 3:
+        with pytest.raises(PitchMambaError, match="offset_s") as error:
+            load(rewritten(shift))
+        assert float(str(error.value).split("reads ")[1].split()[0]) == pytest.approx(
+            offset, abs=0.25
+        )
+    actions = load(rewritten(shift, offset_s=offset * far))[0].actions
+    assert (actions["touch_seconds"] - actions["time_seconds"]).abs().quantile(0.8) < 0.13
 
 
 def test_a_wrong_direction_is_refused(rewritten):
@@ -192,11 +237,9 @@ def test_a_wrong_direction_is_refused(rewritten):
 
 
 def test_a_substitute_replaces_the_player_who_is_no_longer_seen(tmp_path):
-    from pitchmamba.data.simulator import simulate
-
     folder = simulate(tmp_path / "data", 1, 2.5, format="tracking")
     (folder / FRAMES.replace("2", "1", 1)).write_bytes(
-        b"".join((folder / "10000_tracking.jsonl").read_bytes().splitlines(True)[::10])
+        b"".join((folder / "10000_tracking.jsonl").read_bytes().splitlines(True)[::5])
     )
     assert load(folder)[0].changes.drop_nulls().drop("action_id", "team_id").rows() == [
         ("110", "112"),

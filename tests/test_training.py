@@ -9,8 +9,8 @@ import torch
 from support import QUICK
 
 from pitchmamba.data import PitchMambaError, load
-from pitchmamba.data.simulator import League
-from pitchmamba.pipeline import audit, load_run, predict, train
+from pitchmamba.data.simulator import League, simulate
+from pitchmamba.pipeline import audit, evaluate, load_run, predict, train, update
 from pitchmamba.pipeline.features.layout import columns_of
 from pitchmamba.pipeline.run.config import compose
 from pitchmamba.pipeline.run.split import make_split
@@ -218,3 +218,30 @@ def test_mlflow_holds_the_settings_the_figures_and_the_plots(demo_run):
     assert recorded.data.metrics["test_type_nll"] == result["tasks"]["type"]["model"]["nll"]["mean"]
     assert len(client.get_metric_history(run_id, "val_loss")) == len(demo_run.record["history"])
     assert len(client.list_artifacts(run_id, "plots")) == 3
+
+
+def test_each_data_set_is_split_in_its_own_order(folders):
+    both = load([folders["wyscout"], League(20, 0.5, seed=7)])  # the first ends ten days sooner
+    own = [
+        part for part, entry in zip(parts(both), both.entries, strict=True) if not entry.data_set
+    ]
+    assert ("".join(own), parts(both).count("T")) == (".......vTT", 6)
+
+
+def test_an_update_scores_the_new_matches_and_then_learns_them(run, folders, tmp_path):
+    grown = simulate(tmp_path / "data", 13, 8, seed=1)
+    new = update(run.folder, grown, tmp_path / "new")
+    before = json.loads((new.folder / "before.json").read_text())
+    assert [match["game_id"] for match in before["data"]["matches"]] == ["20010", "20011", "20012"]
+    assert (
+        "".join(new.split.part_of(info)[0] for info in load(grown).infos) == "t" * 9 + "v" + "t" * 3
+    )
+    later = simulate(tmp_path / "later", 2, 8, seed=2)
+    old_loss, new_loss = (
+        evaluate(r, later, audit=False, out=tmp_path)["tasks"]["type"]["model"]["nll"]["mean"]
+        for r in (run, new)
+    )
+    assert new_loss < old_loss + 0.01
+    assert audit(new, matches=1, moments=1).findings == []
+    with pytest.raises(PitchMambaError, match="no match that is new"):
+        update(new, grown, tmp_path / "again")

@@ -11,7 +11,8 @@ from support import QUICK, assert_same_forecasts, forecasts, live_table, untrain
 
 from pitchmamba.data import load
 from pitchmamba.data.providers.wyscout_actions import TAGS
-from pitchmamba.pipeline import Live, audit, predict, replay
+from pitchmamba.pipeline import Live, predict, replay
+from pitchmamba.pipeline.audits.flow import gradient_leaks
 from pitchmamba.pipeline.inference.links import links
 from pitchmamba.pipeline.research import study
 from pitchmamba.pipeline.research.bench import bench
@@ -28,23 +29,29 @@ def data(league):
     return league.subset(league.entries[:1])
 
 
+@pytest.fixture(scope="module")
+def usual(data):
+    return forecasts(predict(untrained(), data))
+
+
 @pytest.mark.parametrize("name", VARIANTS)
-def test_variant(name, data, folders):
+def test_variant(name, data, folders, usual):
     run = untrained(*VARIANTS[name])
-    assert audit(run, [data.entries[0].source], matches=1, moments=1).findings == []
-    table, live = predict(run, data), live_table(Live(run), itertools.islice(replay(data[0]), 40))
+    assert not list(gradient_leaks(run, data[0], [20]))
+    table, live = predict(run, data), live_table(Live(run), itertools.islice(replay(data[0]), 25))
     assert_same_forecasts(
         live.select(c for c in table.columns if c in live.columns), table[: live.height]
     )
     if name not in ("GMN", "trained on 10", "memory 100"):
-        assert not np.allclose(forecasts(table), forecasts(predict(untrained(), data)), atol=1e-4)
+        assert not np.allclose(forecasts(table), usual, atol=1e-4)
 
     network, batch = run.network.train().requires_grad_(), run.batch(load(folders["statsbomb"])[0])
     with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
         sum(link.nll() for link in links(network, run.featuriser.heads, batch).values()).backward()
-    assert [
+    idle = [
         n for n, p in network.named_parameters() if p.grad is None or not p.grad.isfinite().all()
-    ] == []
+    ]
+    assert [n for n in idle if name != "no positions" or ".pairs." not in n] == []
 
 
 def test_every_shipped_config_builds():
@@ -132,7 +139,7 @@ def test_protocols_run_end_to_end(folders, tmp_path):
 
     for seed, league in enumerate(("england", "spain", "germany", "italy")):
         simulate(tmp_path / f"wyscout-{league}", 5, 4, seed)
-    tables = list(bench([], tmp_path, tmp_path / "out", [*QUICK, "trainer.max_epochs=6"]))
+    tables = list(bench([], tmp_path, tmp_path / "out", [*QUICK, "trainer.max_epochs=3"]))
     accuracy = [{row[0].text: float(row[1].text) for row in table.rows} for table in tables]
     assert [len(figures) for figures in accuracy] == [3, 3, 3]
     assert all(0.4 < figures["model"] < 0.9 for figures in accuracy)

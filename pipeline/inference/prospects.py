@@ -24,6 +24,7 @@ KINDS = "shot", "carry", "pass"
 #: Players seldom pass to a team-mate who is offside, so data cannot teach the law. This share of
 #: such passes is given against him, once he is this far beyond the line, give or take this much.
 _GIVEN, _CLEAR_M, _DOUBT_M = 0.8, 1.5, 0.75
+_UNLIKELY = 0.007
 _NEVER_OFFSIDE = "throw_in", "corner_crossed", "corner_short", "goalkick"
 
 
@@ -85,7 +86,9 @@ def prospects(answer: FirstAnswer, graphs: Graphs, in_open_play: bool = False) -
         aim = answer.calibration.apply("aim", answer.opening.aim).softmax(-1)
         complete, if_complete, if_lost = _judged(answer, count)
         expected = array(receptions(answer.opening, answer.seen.nodes)).clip(0, PITCH)
-        place[:, PASS:] = np.where(seen[..., None], place[:, PASS:], expected)
+        # Too few passes show where an unlikely receiver would get one, so he stays near his own place.
+        sure = array(aim / (aim + _UNLIKELY)) * ~seen
+        place[:, PASS:] += sure[..., None] * (expected - place[:, PASS:])
         given = _GIVEN * (1 + np.tanh((beyond - _CLEAR_M) / _DOUBT_M / 2)) / 2
         complete *= 1 - applies * np.nan_to_num(given)
         penalty = chance(actions.penalties)[:, 0] / (chance(actions.shots)[:, 0] + 1e-20)

@@ -65,6 +65,9 @@ def ledger(reading: Reading) -> Ledger:
     lost = balance(array(second.values_either_way[0]))
     after = np.where(labels["result"] == spadl.OWNGOAL, lost, balance(array(second.value)))
     after = np.where(labels["shoots"], xg + (1 - xg) * balance(found.if_lost[:, SHOT]), after)
+    # A foul where shots are taken is a scramble for the ball, and no chance that he gave away.
+    fouls = labels["type"] == spadl.TYPES.index("foul")
+    before = np.where(fouls, array(second.value[:, 0] - first.value[:, 1]), before)
     weighed = (option != NOBODY) & ~labels["restart"]
     start, away = points(batch.graphs.spots[:, 0]), batch.graphs.notes["team"] > 0
     aim = first.calibration.apply("aim", first.opening.aim).softmax(-1)[..., None]

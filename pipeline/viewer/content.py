@@ -121,10 +121,12 @@ def match_content(analysis: MatchAnalysis) -> Content:
         missed=pl.Series(missed),
         better=pl.Series(best - CARRY),
     ).with_columns(pl.col(pl.Float32, pl.Float64).cast(pl.Float64).round(4))
+    attacking_foul = (pl.col("type") == spadl.TYPES.index("foul")) & (
+        pl.col("start").list.first() > 50
+    )
+    open_play = ~pl.col("shot") & ~attacking_foul
     weight = (
-        pl.col("goal").is_not_null()
-        + pl.col("xg").fill_null(0)
-        + pl.col("gain").abs() * ~pl.col("shot")
+        pl.col("goal").is_not_null() + pl.col("xg").fill_null(0) + pl.col("gain").abs() * open_play
     )
     key = (
         actions.with_row_index()

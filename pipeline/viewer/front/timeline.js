@@ -21,7 +21,7 @@ function drawTimeline(holder, view) {
   const momentum = bins.map((bin) => bin.reduce((sum, v) => sum + v, 0) / (bin.length + 5));
   const most = Math.max(1e-6, ...momentum.map(Math.abs)), step = total < 1500 ? 120 : width < 500 ? 1800 : 900;
   const ticks = periods.flatMap(([begin, length, clock]) =>
-    Array.from({ length: Math.ceil(length / step) }, (_, i) => [begin + i * step, clock + i * step]).filter(([at], i) => !i || x(begin + length) - x(at) > 28));
+    Array.from({ length: Math.ceil(length / step) }, (_, i) => [begin + i * step, clock + i * step]).filter(([at], i) => !i || (x(begin + length) - x(at) > 28 && i * step < (clock < 5400 ? 2700 : 900))));
   const nearest = (event) => {
     const at = ((event.clientX - holder.getBoundingClientRect().left - pad) * total) / (width - 2 * pad);
     return actions.reduce((best, a, row) => (Math.abs(a.at - at) < Math.abs(actions[best].at - at) ? row : best), 0);
