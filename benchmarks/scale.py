@@ -1,37 +1,47 @@
-"""One epoch on a season, and on ten seasons' worth of matches, made by listing it ten times.
+"""Each command on one season and on ten, which are SPADL tables of the same matches a year apart.
 
-python benchmarks/scale.py DATA
+    python benchmarks/scale.py DATA [SEASONS]
+
+Training is one epoch, from scratch and without a report.
 """
 
-import resource
+import os
 import sys
+import tempfile
+from pathlib import Path
 
-from pitchmamba.data import load
-from pitchmamba.pipeline.features.batch import Featuriser
-from pitchmamba.pipeline.features.vocabulary import Vocabulary
-from pitchmamba.pipeline.run.config import compose
-from pitchmamba.pipeline.run.run import new_network
-from pitchmamba.pipeline.run.split import TRAIN, VALIDATION, make_split
-from pitchmamba.pipeline.training.fit import fit
-from pitchmamba.pipeline.training.loader import Periods
+import polars as pl
+from measuring import command
+
+from pitchmamba import load
+
+COLUMNS = "^(period|team|player|type|result|bodypart)_id$", "time_seconds", "^(start|end)_[xy]$"
+EPOCH = (
+    "import sys, pitchmamba as p; "
+    "p.train(*sys.argv[1:], ['init=null', 'trainer.max_epochs=1'], report=False)"
+)
 
 if __name__ == "__main__":
-    season, config = load(sys.argv[1]), compose(["trainer.max_epochs=1", "trainer.progress=false"])
-    parts = [make_split(season, config.split).select(season, part) for part in (TRAIN, VALIDATION)]
-    featuriser = Featuriser(
-        config.graph, config.model.frame, Vocabulary.fit(parts[0], config.graph.min_actions)
+    season = pl.concat(
+        match.actions.select(
+            *COLUMNS, original_event_id="action_id", game_id=number, provider=pl.lit("wyscout")
+        )
+        for number, match in enumerate(load(sys.argv[1]))
     )
-    # A season runs before and after, since a shared machine's speed drifts.
-    for seasons in (1, 10, 1):
-        train, validation = (part.subset(part.entries * seasons) for part in parts)
-        size = config.trainer.periods_per_batch
-        periods = (
-            Periods(train, featuriser, size, config.trainer),
-            Periods(validation, featuriser, size),
-        )
-        (epoch,) = fit(new_network(config, featuriser.vocabulary), config, *periods) or []
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(
-            f"{seasons:2} seasons: {epoch['seconds']:6.1f} s, peak so far {peak:.2f} GiB",
-            flush=True,
-        )
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PITCHMAMBA_CACHE"] = scratch
+        for count in (1, int(sys.argv[2]) if sys.argv[2:] else 10):
+            data, run = Path(scratch) / f"data-{count}", Path(scratch) / f"run-{count}"
+            data.mkdir()
+            for year in range(count):  # copies of a match would be refused
+                season.with_columns(
+                    pl.col("game_id") + 1000 * year,
+                    pl.col("time_seconds") + 1.1 * year,
+                    pl.col("^(start|end)_x$") * (1 - year / 100),
+                ).write_parquet(data / f"{year}.parquet")
+            print(f"{count} × {season.height:,} actions")
+            command("check, cold", "check", data)
+            command("train, one epoch", sys.executable, "-c", EPOCH, data, run)
+            command("predict", "predict", run, data, "--out", run / "table.parquet")
+            command("evaluate", "evaluate", run, "--no-audit")
+            command("ratings", "ratings", run, "--out", run / "players.csv")

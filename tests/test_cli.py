@@ -184,6 +184,7 @@ def test_a_signal_during_an_epoch_and_then_a_cut_checkpoint(
         if learner.current_epoch == 1:
             signal.raise_signal(sent)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     command = "train", folders["wyscout"], "--out", tmp_path / "run", *QUICK
     monkeypatch.setattr(Learner, "on_train_batch_start", signalled)
     result = cli(*command)

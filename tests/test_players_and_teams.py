@@ -69,7 +69,7 @@ def test_a_player_is_like_those_in_his_position(shipped, season):
 
 
 def test_a_season_with_one_player_in_anothers_place(run, season):
-    table = what_if(run, season, replace={"Alder ST": "Alder ST", "Fir RW": "Birch GK"})
+    table = what_if(run, season, replace={"Alder ST": "Alder ST", "Fir RW": "Birch DM"})
     assert (table.filter(player="Fir RW")["change"] != 0).all()
     alone = what_if(run, season.subset(season.entries[:1]), replace={"Alder ST": "Alder ST"})
     assert (alone["change"] == 0).all() and alone.filter(figure="passes")["before"][0] > 10
@@ -82,7 +82,7 @@ def planted():
 
 def test_planted_habits_are_found_and_absent_ones_are_not(demo_run, planted):
     found = scout(demo_run, planted, "Alder").claims.filter(pl.col("observed") > pl.col("expected"))
-    assert {"crosses", "keeper long"} <= set(found["habit"])
+    assert {"crosses", "goal kick long"} <= set(found["habit"])
     assert ("Alder DM", "Alder RW") in found["player", "partner"].rows()
     assert set(found["player"].drop_nulls()) <= {"Alder DM", "Alder GK"}
     others = planted.subset(

@@ -11,7 +11,7 @@ from support import QUICK, assert_same_forecasts, forecasts
 
 from pitchmamba.data import PitchMambaError, files, load, spadl
 from pitchmamba.data.simulator import simulate
-from pitchmamba.pipeline import predict, train
+from pitchmamba.pipeline import load_run, predict, train
 
 
 @pytest.fixture(scope="module")
@@ -201,6 +201,7 @@ def test_tables_that_name_no_provider_share_no_players(table, folders, tmp_path)
 
     own, other = nameless(1), nameless(2)
     run = train(own, tmp_path / "run", [*QUICK, "graph.min_actions=1"], report=False)
+    run = load_run(run, anyway=True)
     assert_same_forecasts(predict(run, other), predict(run, strangers(other)))
     shared = predict(run, load(other, provider="spadl"))
     assert abs(forecasts(shared) - forecasts(predict(run, other))).max() > 1e-3

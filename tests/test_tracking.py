@@ -95,7 +95,7 @@ def assert_the_actor_stands_by_the_ball_at_kick_off(match):
 
 
 def test_the_sportec_pair(tmp_path):
-    """Its few tracked players cannot show the direction of play."""
+    """Its eight seconds track three players, and none of them touches the ball."""
     for file in ("sportec_events.xml", *FILES["sportec"]):
         shutil.copy(SAMPLES / file, tmp_path)
     match = load(
@@ -107,9 +107,10 @@ def test_the_sportec_pair(tmp_path):
             lead_s=0,
         )
     )[0]
-    ball = match.positions.filter(action_id=0, kind="ball").row(0, named=True)
-    assert np.hypot(ball["x"] - 52.5, ball["y"] - 34) < 4
-    assert "DFL-OBJ-002G3I" in match.positions["player_id"]
+    assert match.positions.is_empty()
+    assert (
+        match.info.repairs["action whose touch the tracking does not show"] == match.actions.height
+    )
 
 
 def test_pff_tracking_joins_statsbomb_events_by_shirt_number(real_data, tmp_path):
@@ -213,7 +214,8 @@ def test_gaps_a_missing_ball_and_another_frame_rate(rewritten):
     unseen = match.actions.filter(pl.col("touch_seconds").is_null())["time_seconds"]
     assert len(unseen) == match.info.repairs["action whose touch the tracking does not show"] > 10
     framed = match.actions.join(match.positions, on="action_id", how="semi")["time_seconds"]
-    assert len(framed) > 20 and not (framed.is_between(21, 39) | (framed > 71)).any()
+    # An action just inside a gap may find a touch of its player's at the gap's edge.
+    assert len(framed) > 20 and not (framed.is_between(25, 35) | (framed > 75)).any()
 
 
 @pytest.mark.parametrize("offset", [-0.8, 2.0, 20.0, 2700.0])

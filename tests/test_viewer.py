@@ -3,6 +3,7 @@
 import dataclasses
 import http.client
 import itertools
+import re
 import socket
 import threading
 
@@ -23,8 +24,9 @@ MARKUP = "</script><img src=x onerror=alert(1)>$_$ "
 #: Stands in for a notebook: it gives the widget's module a model that is wired to the Python widget.
 NOTEBOOK = """async ([source, state]) => {
   const listeners = {}, model = {
-    get: (name) => state[name], set: (name, value) => { state[name] = value; }, on: (event, f) => { listeners[event] = f; },
-    save_changes: () => setAction(state.action), send: async (message) => listeners["msg:custom"](await toKernel(message)),
+    get: (name) => state[name], set: (name, value) => { state[name] = value; },
+    on: (event, f) => { listeners[event] = f; }, save_changes: () => setAction(state.action),
+    send: async (message) => listeners["msg:custom"](await toKernel(message)),
   };
   const widget = await import(`data:text/javascript;charset=utf-8,${encodeURIComponent(source)}`);
   await widget.default.render({ model, el: document.body.appendChild(document.createElement("div")) });
@@ -128,8 +130,9 @@ def test_finding_reading_linking_and_asking(host, width, match, file, port, page
     expect(row.locator(".change").first).to_be_visible()
     page.click("[name=remove]")
     expect(row).to_contain_text("removed")
-    score = match.what_if(action, remove=best["player_id"]).p_score
-    expect(page.locator(".expects")).to_contain_text(f"score {score:.1%}")
+    score = 100 * match.what_if(action, remove=best["player_id"]).p_score
+    either = "|".join(f"{score + rounding:.1f}" for rounding in (-0.006, 0.006))
+    expect(page.locator(".expects")).to_contain_text(re.compile(f"score ({either})%"))
     page.select_option("[name=layer]", "value")
     expect(page.locator(".legend")).to_contain_text("The shading runs")
     page.click("[name=roll]")

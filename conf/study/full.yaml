@@ -6,15 +6,19 @@
 #   seeds      how many; by default 1
 #   overrides  settings for all its cells
 sections:
-  360 frames:
-    data: [statsbomb-euro2020, statsbomb-wc2022]
+  360 frames, 44 matches:
+    data: &tournaments [statsbomb-euro2020, statsbomb-wc2022]
     variants: [GMN, events only, GMN without geometry, events only without geometry]
-    matches: [44, null]
+    matches: [44]
     seeds: 3
-    overrides: [trainer.max_epochs=4, split.validation_from=2022-12-02, split.test_from=2022-12-05]
-  Events:
-    data: wyscout-england
+    overrides: &group-stage [trainer.max_epochs=3, split.validation_from=2022-12-02, split.test_from=2022-12-05]
+  360 frames, all matches:
+    data: *tournaments
     variants: [GMN, events only]
-    matches: [40]
     seeds: 3
-    overrides: [trainer.max_epochs=4]
+    overrides: *group-stage
+  360 frames, all matches, without geometry:
+    data: *tournaments
+    variants: [GMN without geometry, events only without geometry]
+    seeds: 3
+    overrides: *group-stage

@@ -106,7 +106,7 @@ class TrackedFeed:
             return None
         tracks = self.tracks or read_tracks(self.tracking)
         squads, touches = identify(match, tracks), np.full(match.actions.height, np.nan)
-        run, parts = np.zeros(tracks.places.shape[1], np.float32), []
+        run, parts, covered = np.zeros(tracks.places.shape[1], np.float32), [], 0
         for period in np.unique(tracks.period).tolist():
             frames, rows = (
                 tracks.keep(tracks.period == period),
@@ -116,22 +116,27 @@ class TrackedFeed:
             found, seen = self._period(match, rows, frames, squads, distance)
             touches[rows["action_id"].to_numpy()], run = found - frames.seconds[0], distance[-1]
             parts.append(seen)
+            covered += int((rows["time_seconds"] <= np.ptp(frames.seconds)).sum())
         positions = pl.concat(parts) if parts else pl.DataFrame()
-        if positions.is_empty() and self.touches is None:
+        # A clip of a few seconds may well show no touch.
+        if positions.is_empty() and self.touches is None and not 0 < covered < _ENOUGH_ACTIONS:
             raise PitchMambaError(
                 f"{_origin(self.tracking)}: no action of match {self.info.game_id} has a touch with a "
                 "frame before it. Is it the same match, and is the ball tracked? If few players are, "
                 "state home_attacks_right in a manifest."
             )
         touched = pl.Series("touch_seconds", touches, nan_to_null=True).round(6)
-        match, repairs = replace(match, actions=match.actions.with_columns(touched)), {}
-        if positions.height:
-            match, framed = squads.with_line_up(match, positions), positions["action_id"].n_unique()
-            repairs = {
-                "action whose touch the tracking does not show": touched.null_count(),
-                "touch without a frame before the ball left": touched.count() - framed,
-                "tracking frame without the ball": framed - positions.filter(kind="ball").height,
-            }
+        match = replace(match, actions=match.actions.with_columns(touched))
+        framed = positions["action_id"].n_unique() if parts else 0
+        repairs = {
+            "action whose touch the tracking does not show": touched.null_count(),
+            "touch without a frame before the ball left": touched.count() - framed,
+        }
+        if framed:
+            match = squads.with_line_up(match, positions)
+            repairs["tracking frame without the ball"] = (
+                framed - positions.filter(kind="ball").height
+            )
         return with_positions(match, positions, repairs=repairs)
 
     def _period(

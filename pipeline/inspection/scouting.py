@@ -176,8 +176,10 @@ def _tested(ours: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
         * matches
         / (matches - 1).clip(1)
     )
+    # A count varies more the larger it is, so a surplus is judged by more than the expected spread.
+    skew = ((pl.col("happened").sum() / chance.sum() + 2) / 3).clip(1)
     variance = (
-        pl.max_horizontal(pl.col("spread").sum() + 1, scatter)
+        pl.max_horizontal(skew * (pl.col("spread").sum() + 1), scatter)
         + pl.col("unsure").first() * pl.col("spread").sum() ** 2
     )
     table = by_match.group_by(_KEY, maintain_order=True).agg(
@@ -192,15 +194,11 @@ def _tested(ours: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     # Links are many and skewed, so they get half of the risk, and only a surplus is claimed.
     tests = table.select(pl.len().over(links)).to_series().to_numpy()
     needed = pl.lit(pl.Series(-ndtri(FALSE_CLAIMS / 4 / np.maximum(tests, 1)), dtype=pl.Float64))
-    skew = (
-        pl.col("expected")
-        / pl.max_horizontal("expected", (pl.col("observed") + 2 * pl.col("expected")) / 3)
-    ).sqrt()
     matters = gap.abs() >= LEAST_DIFFERENCE * pl.min_horizontal("expected", 1 - pl.col("expected"))
     table = table.with_columns(
         low=(pl.col("observed") - 1.96 * pl.col("doubt")).clip(0, 1),
         high=(pl.col("observed") + 1.96 * pl.col("doubt")).clip(0, 1),
-        z=gap / pl.col("doubt") * skew,
+        z=gap / pl.col("doubt"),
     ).with_columns(supported=(pl.col("z").abs() > needed) & matters & ~(links & (gap < 0)))
     sections = {name: habit.section for name, habit in HABITS.items()}
     texts = [HABITS[row["habit"]].sentence(row) for row in table.iter_rows(named=True)]

@@ -112,5 +112,9 @@ def _weak_spots(result: dict[str, Any]) -> Iterator[Verdict]:
             if figures[task]["rows"] >= LEAST_ROWS
         ]
         if slices and (worst := max(slices, key=lambda each: each[0]))[0] > 1.05 * whole:
-            found = f"{_shown(task, worst[1]['mean'])} on {worst[1]['rows']:,} rows, against {_shown(task, whole)} overall"
-            yield "unclear", f"It finds {name} hardest {worst[2]}: {found}."
+            _, own, where = worst
+            found = f"{_shown(task, own['mean'])} on {own['rows']:,} rows"
+            yield (
+                "unclear",
+                f"It finds {name} hardest {where}: {found}, against {_shown(task, whole)} overall.",
+            )
