@@ -15,6 +15,7 @@ from support import forecasts
 
 from pitchmamba.pipeline import evaluate, load_run, predict, train, train_or_load
 from pitchmamba.pipeline.training import fit
+from pitchmamba.pipeline.training.starting import settled
 
 
 @pytest.fixture(params=[1, 2])
@@ -55,3 +56,9 @@ def test_an_unfinished_run_resumes(settings, monkeypatch):
     assert (resumed.network.event_input.weight - end).abs().mean() < 0.3 * (
         start - end
     ).abs().mean()
+
+
+def test_a_run_that_began_from_the_weights_shipped_then_keeps_their_players_and_settings(season):
+    config, start, _ = settled(["init=pretrained"], 2, season)
+    assert (config.graph.habits, config.model.chances) == (False, False)
+    assert start.split.count("train") == 1023 and len(start.vocabulary.players) > 1000

@@ -222,7 +222,7 @@ def _reliabilities(rows: pl.DataFrame, roles: Array, min_minutes: float) -> dict
 
 
 def _judges(run: Run, dataset: Dataset, folds: int | None) -> Iterator[tuple[Run, Dataset]]:
-    if folds is None:
+    if folds is None or (folds and not run.config.model.chances):  # then the shipped weights judge
         yield run, dataset
         return
     yield run, run.split.select(dataset, TEST, NEW)

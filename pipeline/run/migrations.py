@@ -5,6 +5,7 @@ Formats 1 and 2 tied features to weights by position, so their columns are liste
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -129,6 +130,12 @@ def checkpoint(stored: dict[str, Any], groups: list[list[str]]) -> None:
 def reads_matches_as_today(version: int) -> bool:
     """If not, counts and digests of its matches cannot be taken again."""
     return version >= _FIRST_NAMED
+
+
+def once_shipped(version: int) -> Path | None:
+    """The settings, vocabulary and split of what "pretrained" meant then. A run that began from those
+    weights has them in its checkpoint."""
+    return None if version >= _FIRST_NAMED else Path(__file__).with_name("once-shipped.json.xz")
 
 
 def shortens_fine_tuning(version: int) -> bool:

@@ -181,6 +181,15 @@ def load_run(run: RunLike, device: str = "auto", anyway: bool = False) -> Run:
     return replace(blank, folder=folder, anyway=anyway, **parts)
 
 
+def starting_run(init: str, version: int) -> Run:
+    """What ``init`` names, for a run of this format."""
+    if init != PRETRAINED or not (path := migrations.once_shipped(version)):
+        return load_run(init, "cpu")
+    stored = _read_description(path)
+    blank = Run.untrained(stored.config, stored.vocabulary, stored.declared, version)
+    return replace(blank, split=stored.split, record=stored.record)
+
+
 def _read_description(path: Path) -> _Description:
     document = read_json(path)
     with expecting("a run's description", path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pitchmamba.data import Dataset
 from pitchmamba.pipeline.run import migrations
 from pitchmamba.pipeline.run.config import Config, compose, flatten
-from pitchmamba.pipeline.run.run import PRETRAINED, Run, load_run
+from pitchmamba.pipeline.run.run import PRETRAINED, Run, load_run, starting_run
 from pitchmamba.pipeline.run.split import NEW
 
 #: Hydra's overrides, such as ``"trainer.max_epochs=3"``, or settings that are already composed.
@@ -32,7 +32,7 @@ def settled(overrides: Overrides, version: int, dataset: Dataset) -> tuple[Confi
     if init == AUTO:
         why = _against_shipped(config, dataset)
         init = None if why else PRETRAINED
-    start = load_run(init, "cpu") if init else None
+    start = starting_run(init, version) if init else None
     if start and not isinstance(overrides, Config):
         config = compose([*migrations.defaults(version), *overrides], start.config)
     said = f"Starting from {'the shipped weights' if init == PRETRAINED else init}."

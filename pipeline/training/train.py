@@ -56,7 +56,9 @@ def fitted(
             f"{folder}: already exists. Choose another folder, or delete this one."
         )
     claim = read_json(unfinished / "claim.json") if (unfinished / "claim.json").exists() else {}
-    version = claim.get("format_version", 1) if claim else FORMAT_VERSION
+    begun = claim and (any(unfinished.glob("*.ckpt")) or (folder / "run.json").exists())
+    version = claim.get("format_version", 1) if begun else FORMAT_VERSION
+    claim = claim if claim.get("format_version", 1) == version else {}
     pick_device(asked(overrides, version).trainer.accelerator)
     dataset = load(data)
     config, start, beginning = settled(overrides, version, dataset)
