@@ -54,17 +54,17 @@ def test_notebook(path, small_demo, checkout, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_the_manuals_code(page, small_demo, capsys):
-    """Each page's Python runs from top to bottom, and its commands parse."""
+    """Each page's Python and its commands on the demo run from top to bottom. Other commands parse."""
     text, names = page.read_text(encoding="utf-8"), {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        if "scheduler:" not in block:  # it needs a cluster
+    for language, block in re.findall(r"```(python|bash)\n(.*?)```", text, re.DOTALL):
+        if language == "python" and "scheduler:" not in block:  # that needs a cluster
             exec(block, names)
-    for block in re.findall(r"```bash\n(.*?)```", text, re.DOTALL):
-        for command in re.findall(r"(?:^|\| )pitchmamba ([^|#\n]*)", block, re.MULTILINE):
-            if " demo" in command and not command.startswith(("study", "serve", "replay")):
-                assert cli.main(shlex.split(command)) == 0, command
+        for command in re.findall(r"(?:^ *|\| )pitchmamba ([^|#\n]*)", block, re.MULTILINE):
+            words = shlex.split(command)
+            if "demo" in words and words[0] not in ("study", "serve", "replay"):
+                assert cli.main(words) == 0, command
             else:
-                rest = parser_of(vars(cli)).parse_known_args(shlex.split(command))[1]
+                rest = parser_of(vars(cli)).parse_known_args(words)[1]
                 assert all("=" in word for word in rest), command
 
 
