@@ -28,7 +28,7 @@ def _offered(**options: bool) -> dict[str, bool]:
 
 _OUTER = {"error_model": "numpy", "nogil": True} | _offered(no_cfunc_wrapper=True)
 # Counting references to arrays would take longer than the work of a small function.
-_INNER = _OUTER | _offered(no_cpython_wrapper=True, forceinline=True, _nrt=False)
+_INNER = _OUTER | _offered(no_cpython_wrapper=True, _nrt=False)
 
 
 def compiled(function: _Function, **options: bool) -> _Function:
@@ -49,9 +49,19 @@ def compiled_loosely(function: _Function) -> _Function:
     return compiled(function, fastmath=True)
 
 
+def compiled_without_memory(function: _Function) -> _Function:
+    """The same as ``compiled``, for a function that allocates nothing and returns no array."""
+    return compiled(function, **_offered(_nrt=False))
+
+
 def inner(function: _Function) -> _Function:
     """Compile a function that only compiled code calls. It may not allocate."""
     return cast(_Function, _njit(**_INNER)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """The same, copied into each caller. That is quicker to run, and slower to compile."""
+    return cast(_Function, _njit(**_INNER, **_offered(forceinline=True))(function))
 
 
 @functools.cache

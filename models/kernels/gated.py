@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pitchmamba.models.config import GATE_FLOOR
-from pitchmamba.models.kernels.compiling import compiled, inner
+from pitchmamba.models.kernels.compiling import compiled, inlined
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -113,7 +113,7 @@ def _backward(
     spread(_backward_part, g.crew, g.size, arrays)
 
 
-@inner
+@inlined
 def _forward_part(
     part: int,
     first: int,
@@ -129,7 +129,7 @@ def _forward_part(
         _frame_forward(g, f, w, found, nodes, tokens)
 
 
-@inner
+@inlined
 def _backward_part(
     part: int,
     first: int,
@@ -149,7 +149,7 @@ def _backward_part(
 
 # A node's projections lie side by side: receiver, sender, value, self. An edge's scratch vectors
 # do too: gate, message, and their gradients. The nodes' gradients follow those of all edges.
-@inner
+@inlined
 def _messages(g: _Frames, f: int, w: Array) -> None:
     D, first = g.width, f * g.nodes
     for i in range(g.nodes):
@@ -166,7 +166,7 @@ def _messages(g: _Frames, f: int, w: Array) -> None:
                 store(w, e * 4 * D + D + c, gate * load(g.projected, sender + 2 * D))
 
 
-@inner
+@inlined
 def _subgraph(g: _Frames, f: int, token: int, found: Array) -> tuple[int, int]:
     """List a token's nodes and then its induced edges. Returns where the two lists end."""
     members = left = get(g.members, token)
@@ -183,14 +183,14 @@ def _subgraph(g: _Frames, f: int, token: int, found: Array) -> tuple[int, int]:
     return nodes, stop
 
 
-@inner
+@inlined
 def _own_edges(g: _Frames, i: int, found: Array) -> tuple[int, int]:
     for slot in range(len(g.slots)):
         found[slot] = i * len(g.slots) + slot
     return 0, len(g.slots)
 
 
-@inner
+@inlined
 def _pool(w: Array, found: Array, first: int, stop: int, D: int, c: int) -> tuple[Vector, Vector]:
     """The gated mean of some edges' messages, and the inverse of their gates' sum."""
     gates, messages = zeros() + GATE_FLOOR, zeros()
@@ -201,7 +201,7 @@ def _pool(w: Array, found: Array, first: int, stop: int, D: int, c: int) -> tupl
     return messages * share, share
 
 
-@inner
+@inlined
 def _frame_forward(g: _Frames, f: int, w: Array, found: Array, nodes: Array, tokens: Array) -> None:
     _messages(g, f, w)
     D, first = g.width, f * g.nodes
@@ -222,7 +222,7 @@ def _frame_forward(g: _Frames, f: int, w: Array, found: Array, nodes: Array, tok
             store(out, row * D + c, own + mean + values * (1 / max(count, 1)))
 
 
-@inner
+@inlined
 def _frame_backward(
     g: _Frames,
     f: int,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pitchmamba.models.kernels.compiling import compiled, inner
+from pitchmamba.models.kernels.compiling import compiled, inlined
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -64,7 +64,7 @@ def _forward(
     spread(_forward_part, crew, len(x) // K, (x, panels, K, N, silu, added, y))
 
 
-@inner
+@inlined
 def _forward_part(
     part: int,
     first: int,

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from pitchmamba.models.config import EPSILON
-from pitchmamba.models.kernels.compiling import compiled, inner
+from pitchmamba.models.kernels.compiling import compiled, inlined
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -167,7 +167,7 @@ def _backward(
     spread(_backward_part, crew, len(lengths), (s, u, p, bounds, lengths, w, rows, d_out, du, dp))
 
 
-@inner
+@inlined
 def _forward_part(
     part: int,
     first: int,
@@ -207,7 +207,7 @@ def _forward_part(
                     store(out, to + c, load(w, s.y + t * E + c) * scale * load(p, s.norm + c))
 
 
-@inner
+@inlined
 def _backward_part(
     part: int,
     first: int,
@@ -251,7 +251,7 @@ def _backward_part(
         _conv_backward(s, u, p, steps, w, rows, du, dp)
 
 
-@inner
+@inlined
 def _next_tile(
     s: _Shape, b: int, stop: int, bounds: Array, lengths: Array, w: Array, rows: Array
 ) -> tuple[int, int]:
@@ -269,7 +269,7 @@ def _next_tile(
     return b, steps
 
 
-@inner
+@inlined
 def _recur(s: _Shape, u: Array, p: Array, steps: int, w: Array, rows: Array) -> None:
     """The convolution with its SiLU, the steps and their decays, and then the scan, up to y."""
     E, N, H = s.inner, len(s.states), s.heads
@@ -311,7 +311,7 @@ def _recur(s: _Shape, u: Array, p: Array, steps: int, w: Array, rows: Array) -> 
             store(w, s.y + t * E + c, y)
 
 
-@inner
+@inlined
 def _gate_backward(
     s: _Shape,
     u: Array,
@@ -356,7 +356,7 @@ def _gate_backward(
             store(w, y_at + c, d_gated * z * gate)
 
 
-@inner
+@inlined
 def _scan_backward(s: _Shape, p: Array, c: int, steps: int, w: Array, dp: Array) -> None:
     """Back through the scan of 16 channels. dB and dC are left as vectors that await their sums."""
     E, N, H = s.inner, len(s.states), s.heads
@@ -396,7 +396,7 @@ def _scan_backward(s: _Shape, p: Array, c: int, steps: int, w: Array, dp: Array)
     dp[s.D + h] += total(d_D)
 
 
-@inner
+@inlined
 def _conv_backward(
     s: _Shape, u: Array, p: Array, steps: int, w: Array, rows: Array, du: Array, dp: Array
 ) -> None:

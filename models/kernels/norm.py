@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pitchmamba.models.config import EPSILON
-from pitchmamba.models.kernels.compiling import compiled, inner
+from pitchmamba.models.kernels.compiling import compiled, inlined
 from pitchmamba.models.kernels.simd import (
     LANES,
     Array,
@@ -63,7 +63,7 @@ def _backward(
     spread(_backward_part, crew, len(x) // len(weight), (x, weight, bias, relu, dy, dx, grads))
 
 
-@inner
+@inlined
 def _moments(x: Array, at: int, width: int, share: float) -> tuple[float, float]:
     """A row's mean, and the inverse of its standard deviation."""
     sums, squares = zeros(), zeros()
@@ -76,7 +76,7 @@ def _moments(x: Array, at: int, width: int, share: float) -> tuple[float, float]
     return mean, inverse_root(total(squares * share + EPSILON / LANES))
 
 
-@inner
+@inlined
 def _forward_part(
     part: int, first: int, stop: int, x: Array, weight: Array, bias: Array, relu: bool, y: Array
 ) -> None:
@@ -88,7 +88,7 @@ def _forward_part(
             store(y, at + c, maximum(value, 0.0) if relu else value)
 
 
-@inner
+@inlined
 def _backward_part(
     part: int,
     first: int,

@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pitchmamba.models.kernels.compiling import inner
+from pitchmamba.models.kernels.compiling import inlined
 from pitchmamba.models.kernels.threads import intrinsic
 
 LANES = 16
@@ -242,18 +242,18 @@ def totals(_: Any, array: Any, at: Any) -> Any:
     return _vector(array, types.intp), lower
 
 
-@inner
+@inlined
 def add_to(array: Array, at: int, value: Vector) -> None:
     store(array, at, load(array, at) + value)
 
 
-@inner
+@inlined
 def clear(array: Array, start: int, stop: int) -> None:
     for at in range(start, stop, LANES):
         store(array, at, zeros())
 
 
-@inner
+@inlined
 def exp(x: Vector) -> Vector:
     """To float32's precision, for x from −40 to 40, and held there beyond."""
     x = minimum(maximum(x, -40.0), 40.0)
@@ -263,12 +263,12 @@ def exp(x: Vector) -> Vector:
     return _times_power_of_two(series, power)
 
 
-@inner
+@inlined
 def sigmoid(x: Vector) -> Vector:
     return 1 / (1 + exp(0 - x))
 
 
-@inner
+@inlined
 def softplus(x: Vector) -> Vector:
     u = exp(minimum(x, 0 - x))
     s = u / (2 + u)  # log(1 + u) = 2 artanh(s)
@@ -277,6 +277,6 @@ def softplus(x: Vector) -> Vector:
     return maximum(x, 0.0) + 2 * s * series
 
 
-@inner
+@inlined
 def inverse_root(x: float) -> Any:
     return np.float32(1) / np.sqrt(np.float32(x))

@@ -11,6 +11,7 @@ import torch
 from pitchmamba.data import Match, PitchMambaError
 from pitchmamba.data.action_sets import SPADL, ActionSet
 from pitchmamba.data.errors import unknown
+from pitchmamba.data.match import MAX_PLAYERS
 from pitchmamba.models import inputs
 from pitchmamba.models.config import ModelConfig
 from pitchmamba.models.inputs import BEGIN, END, Allowances, Endings, Frames, Nodes, Sizes
@@ -26,6 +27,7 @@ from pitchmamba.pipeline.features.records import (
     NODE_KINDS,
     OPPONENT,
     PADDING,
+    SEEN_BEFORE,
     SETTINGS,
     TEAMMATE,
     WAYS,
@@ -229,7 +231,8 @@ class Featuriser:
         ways: Array | None = None,
     ) -> int:
         ways = self._ways if ways is None else ways
-        return fold(state, feed, self._settings, ways, graphs or self._no_graphs, begins, ends)
+        scratch, graphs = np.empty(MAX_PLAYERS, SEEN_BEFORE), graphs or self._no_graphs
+        return fold(state, feed, self._settings, ways, scratch, graphs, begins, ends)
 
     def count_nodes(self, state: State, feed: Messages) -> int:
         """The most that any of these actions' graphs needs."""

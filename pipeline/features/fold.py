@@ -6,10 +6,7 @@ the action's outcome, and neither is given a later row, so features are clean by
 
 import math
 
-import numpy as np
-
-from pitchmamba.data.match import MAX_PLAYERS
-from pitchmamba.models.kernels.compiling import compiled, inner
+from pitchmamba.models.kernels.compiling import compiled_without_memory, inner
 from pitchmamba.pipeline.features import habits
 from pitchmamba.pipeline.features.edges import connect
 from pitchmamba.pipeline.features.events import describe_opening
@@ -21,7 +18,6 @@ from pitchmamba.pipeline.features.pairs import pair_up
 from pitchmamba.pipeline.features.records import (
     NOBODY,
     OPPONENT,
-    SEEN_BEFORE,
     TEAMMATE,
     ZONES,
     Array,
@@ -34,12 +30,13 @@ from pitchmamba.pipeline.features.shots import describe_shot, describe_taking
 from pitchmamba.pipeline.features.state import change, record_opening, record_outcome
 
 
-@compiled
+@compiled_without_memory
 def fold(
     state: State,
-    messages: Messages,
-    settings: Array,
+    feed: Messages,
+    one_settings: Array,
     ways: Array,
+    scratch: Array,
     graphs: Graphs,
     begins: bool,
     ends: bool,
@@ -51,22 +48,7 @@ def fold(
     ``ways`` holds the known habits of logging, if the run has any.
     Returns the most nodes that any of the graphs needs, so a first pass can size them.
     """
-    scratch = np.empty(MAX_PLAYERS, SEEN_BEFORE)
-    return _fold(state, messages, settings[0], ways, scratch, graphs, begins, ends)
-
-
-@inner
-def _fold(
-    state: State,
-    feed: Messages,
-    settings: Record,
-    ways: Array,
-    scratch: Array,
-    graphs: Graphs,
-    begins: bool,
-    ends: bool,
-) -> int:
-    applied = most = 0
+    settings, applied, most = one_settings[0], 0, 0
     for i in range(len(feed.openings)):
         k, row = i % len(state.match), i - len(feed.openings) + len(graphs.notes)
         frame = feed.sightings[feed.sighting_offsets[i] : feed.sighting_offsets[i + 1]]
