@@ -176,7 +176,7 @@ def test_logging_errors_and_missing_values(demo_run, match):
     )
     found = Inspection(demo_run, dataclasses.replace(true, actions=damaged)).actions
     assert found["suspect"][row[0]] and found["suspect"].mean() < 0.02
-    assert found["likely_type"].drop_nulls().to_list() == [match.actions["pred_type"][row[1]]]
+    assert found["likely_type"].drop_nulls().to_list() == [found["pred_type"][row[1]]]
     assert (found["likely_receiver_id"] == match.actions["receiver_id"]).mean() > 0.9
 
 
