@@ -3,21 +3,58 @@
     python benchmarks/allowances.py RUN --data FOLDER
 
 FOLDER holds statsbomb-euro2020, Opta's matches in "opta", and other providers' in "other".
+All are fitted by likelihood. Those of the types and the end are then moved until the likeliest type is
+right as often as it says, and 90% regions hold 90% of passes.
 """
 
 import argparse
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from pitchmamba import load, load_run
+from pitchmamba import Dataset, Run, load, load_run
 from pitchmamba.models.inputs import Allowances
 from pitchmamba.pipeline.features.messages import without_positions
 from pitchmamba.pipeline.inference.links import links
+from pitchmamba.pipeline.scoring.sheet import MODEL, rows_of, score_matches
 
 #: How many rows' worth of doubt hold each constant near zero.
 PULL = 20.0
+BY_COVERAGE = "type", "next_type", "end"
+
+
+def allowing(run: Run, allowances: dict[str, dict[str, float]], positions: bool = True) -> Run:
+    featuriser = run.featuriser
+    declared, graph = (
+        replace(featuriser.declared, allowances=allowances),
+        replace(featuriser.graph, positions=positions),
+    )
+    return replace(run, featuriser=replace(featuriser, declared=declared, graph=graph))
+
+
+def gaps(run: Run, matches: Dataset) -> np.ndarray:
+    sheet = score_matches(run, matches)
+    inside, passes = np.sum(sheet.totals["pass_end", MODEL, "conformal_90"], 0)
+    told = (rows_of(sheet.chances[task, MODEL]) for task in BY_COVERAGE[:2])
+    return np.array(
+        [*((p.max(1) - (p.argmax(1) == true)).mean() for p, true in told), inside / passes - 0.9]
+    )
+
+
+def cover(run: Run, fitted: dict[str, dict[str, float]], kind: str, matches: Dataset) -> None:
+    """In place, by two steps of the secant method."""
+    tried = [np.array([fitted[kind][name] for name in BY_COVERAGE])]
+    found = [gaps(allowing(run, fitted, kind == "frames"), matches)]
+    step = -0.1 * np.sign(found[0])
+    for _ in range(2):
+        tried.append(tried[-1] + step)
+        fitted[kind] |= zip(BY_COVERAGE, tried[-1].tolist(), strict=True)
+        found.append(gaps(allowing(run, fitted, kind == "frames"), matches))
+        step = (-found[-1] * (tried[-1] - tried[0]) / (found[-1] - found[0])).clip(-0.4, 0.4)
+    fitted[kind] |= zip(BY_COVERAGE, (tried[-1] + step).round(3).tolist(), strict=True)
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -60,7 +97,10 @@ if __name__ == "__main__":
         for kind, row, is_free in zip(featuriser.kinds, values.tolist(), free, strict=True)
         if is_free
     }
+    some = euro.subset(euro.entries[::5])
+    for kind in ("statsbomb", "opta", "other", "frames"):
+        cover(run, fitted, kind, load(arguments.data / kind) if kind in ("opta", "other") else some)
     print(*fitted.items(), sep="\n")
-    run.featuriser = replace(featuriser, declared=replace(featuriser.declared, allowances=fitted))
+    run = allowing(run, fitted)
     run.record["data"] = [Path(name).name for name in run.record["data"]]
     run.save(arguments.run)

@@ -94,7 +94,7 @@ def main(folder: str) -> None:
                 trees.predict(test_x[columns].to_numpy()),
             )
             ours, theirs = ((p - test_y[:, i]) ** 2 for p in chances)
-            gap = estimate(ours - theirs, match)
+            gap = estimate(np.bincount(match, ours - theirs), np.bincount(match))
             areas = "  ".join(f"{roc_auc(p, test_y[:, i] > 0):.4f}" for p in chances)
             print(
                 f"{moment:7} {target:8} {ours.mean():.6f}     {theirs.mean():.6f}  "

@@ -38,7 +38,9 @@ if __name__ == "__main__":
     print("Completed passes, by where they ended: the option's value, and what followed")
     for zone, rows in ZONES.items():
         passes = chosen.filter(rows)
-        real = estimate(passes["followed"].to_numpy(), passes["game_id"].rank("dense").to_numpy())
+        real = estimate(
+            *passes.group_by("game_id").agg(pl.col("followed").sum(), pl.len()).to_numpy().T[1:]
+        )
         print(
             f"{zone:30} {passes.height:7,} {passes['value_if_complete'].mean():7.4f} "
             f"{real['mean']:7.4f} ({real['low']:.4f} to {real['high']:.4f})"

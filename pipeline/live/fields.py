@@ -38,9 +38,8 @@ def identifier(message: Message, key: str, default: Any = _REQUIRED) -> Any:
 
 def number(message: Message, key: str, low: float, high: float, default: Any = _REQUIRED) -> Any:
     value: Any = message.get(key)
-    is_number = (
-        isinstance(value, _NUMBER) and not isinstance(value, bool) and not abs(message[key]) > 1e300
-    )
+    is_number = isinstance(value, _NUMBER) and not isinstance(value, bool)
+    is_number = is_number and not abs(value if isinstance(value, int) else float(value)) > 1e300
     if is_number and math.isnan(value) and default is not _REQUIRED:
         return default
     valid, expected = is_number and low <= value <= high, f"a number from {low:g} to {high:g}"
