@@ -40,8 +40,8 @@ audit: $(READY) ## Check RUN for leaks, on the raw feed
 bench: $(READY) ## Train and score under the published protocols
 	$(BIN)/pitchmamba bench $(ARGS)
 
-speed: $(READY) ## Time training against the baseline, and every interface
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+speed: $(READY) ## Time training against the baseline, and each command, on a Wyscout season
+	$(BIN)/python benchmarks/speed.py $(GIVEN_DATA) $(ARGS)
 
 study: $(READY) ## Run the grid of variants (hours; it resumes)
 	$(BIN)/pitchmamba study $(ARGS)

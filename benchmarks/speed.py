@@ -10,7 +10,6 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import baseline
 import numpy as np
@@ -19,6 +18,7 @@ import torch
 from measuring import command, show
 
 from pitchmamba import load, train
+from pitchmamba.data.downloads import download
 from pitchmamba.data.sources import find
 from pitchmamba.pipeline.run.hardware import keep_freed_memory
 
@@ -42,8 +42,8 @@ def training(data: str, folder: Path) -> None:
 
 
 def commands(data: str, folder: Path, run: Path) -> None:
-    os.environ["PITCHMAMBA_CACHE"] = str(folder / "cache")
     match, table = one_match(data, folder / "one"), folder / "table.parquet"
+    os.environ["PITCHMAMBA_CACHE"] = str(folder / "cache")
     command("--help", "--help")
     command("train, from raw files to an audited report", "train", data, "--out", run)
     command("evaluate --trees", "evaluate", run, "--trees")
@@ -70,16 +70,16 @@ def commands(data: str, folder: Path, run: Path) -> None:
     command("the very first predict of one match", "predict", "pretrained", match, "--out", table)
 
 
-def one_match(place: str, folder: Path) -> str:
+def one_match(data: str, folder: Path) -> Path:
     """The season's last match, in the same layout."""
-    source: Any = find(place).sources[0]
-    sheet = max(orjson.loads(source.matches.read_bytes()), key=lambda match: match["dateutc"])
-    events = next(feed for feed in source.feeds() if feed.game_id == str(sheet["wyId"])).events
-    contents = events, orjson.dumps([sheet]), source.players.read_bytes(), source.teams.read_bytes()
+    game = int(load(data).infos[-1].game_id)
     folder.mkdir()
-    for file, content in zip(source.files, contents, strict=True):
-        (folder / file.name).write_bytes(content)
-    return str(folder)
+    for file in find(data).sources[0].files:
+        rows = orjson.loads(file.read())
+        if key := {"events": "matchId", "matches": "wyId"}.get(file.name.stem.partition("_")[0]):
+            rows = [row for row in rows if row[key] == game]
+        (folder / file.name).write_bytes(orjson.dumps(rows))
+    return folder
 
 
 if __name__ == "__main__":
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
     parser.add_argument("--out", type=Path, help="keep the default run here")
     arguments = parser.parse_args()
-    events = str(find(arguments.data).sources[0].files[0].path)
+    events = str(download(arguments.data) or arguments.data)
     print(f"On {torch.get_num_threads()} threads")
     with tempfile.TemporaryDirectory() as scratch:
         if "training" in arguments.parts:

@@ -39,7 +39,7 @@ def fit(task: str, train: Examples, validation: Examples, threads: int) -> Chain
 
     settings = _SETTINGS | {"num_threads": threads}
     data = lightgbm.Dataset(train.inputs, train.labels, params=settings).construct()
-    held_out = data.create_valid(validation.inputs, validation.labels).construct()
+    held_out = data.create_valid(validation.inputs, validation.labels, params=settings).construct()
 
     def boost(own: dict[str, Any], data: Any = data, held_out: Any = held_out, **more: Any) -> Any:
         stop: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False)] * bool(held_out)
@@ -78,7 +78,7 @@ def fit(task: str, train: Examples, validation: Examples, threads: int) -> Chain
             rows = np.flatnonzero(np.isin(labels, left))
             truth = labels[rows] == left[0] if alone else (labels[rows, None] == left).argmax(1)
             parts.append(
-                whole.subset(rows.tolist()).construct().set_label(truth) if len(rows) else None
+                whole.subset(rows.tolist(), settings).construct().set_label(truth) if len(rows) else None
             )
         own = (
             {"objective": "binary"}
@@ -116,6 +116,6 @@ def from_text(chain: list[tuple[list[int], str | None]]) -> Chain:
     import lightgbm
 
     return [
-        (decided, text and lightgbm.Booster({"num_threads": 1}, model_str=text))
+        (decided, text and lightgbm.Booster(model_str=text))
         for decided, text in chain
     ]

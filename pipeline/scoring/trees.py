@@ -4,7 +4,6 @@ import logging
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 import orjson
 import torch
+from joblib import Parallel, delayed
 
 from pitchmamba.data import Dataset, Match, PitchMambaError
 from pitchmamba.data.files import atomically, read_json
@@ -67,12 +67,13 @@ class Trees:
         # On macOS, LightGBM's own threads crash in a process that has torch's.
         threads = 1 if sys.platform == "darwin" else max(1, cores // workers)
 
-        def boost(task: str) -> boosting.Chain:
-            fitted, held_out = (_joined(part.pop(task)) for part in examples)
-            return boosting.fit(task, fitted, held_out, threads)
-
-        with ThreadPoolExecutor(workers) as pool:
-            trees.boosters = dict(zip(trees.inputs, pool.map(boost, trees.inputs), strict=True))
+        # LightGBM keeps its count of threads in one global, so fits side by side need processes.
+        jobs = (
+            delayed(boosting.fit)(task, *(_joined(part.pop(task)) for part in examples), threads)
+            for task in trees.inputs
+        )
+        chains = Parallel(workers, "loky", pre_dispatch="n_jobs", batch_size=1)(jobs)
+        trees.boosters = dict(zip(trees.inputs, chains, strict=True))
         return trees
 
     @classmethod
