@@ -1,6 +1,6 @@
 """Times training against the baseline, and then each command on a season of Wyscout's events.
 
-    python benchmarks/speed.py [DATA] [--parts training commands] [--out RUN]
+    python benchmarks/speed.py [DATA] [--parts training commands] [--run RUN]
 
 DATA is wyscout-england by default. Run it on an idle machine, and compare ratios within one run.
 """
@@ -45,7 +45,10 @@ def commands(data: str, folder: Path, run: Path) -> None:
     match, table = one_match(data, folder / "one"), folder / "table.parquet"
     os.environ["PITCHMAMBA_CACHE"] = str(folder / "cache")
     command("--help", "--help")
-    command("train, from raw files to an audited report", "train", data, "--out", run)
+    if run.exists():
+        load(data)
+    else:
+        command("train, from raw files to an audited report", "train", data, "--out", run)
     command("evaluate --trees", "evaluate", run, "--trees")
     command("audit", "audit", run)
     command("predict, the season", "predict", run, data, "--out", table)
@@ -86,7 +89,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", default="wyscout-england")
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
-    parser.add_argument("--out", type=Path, help="keep the default run here")
+    parser.add_argument(
+        "--run", type=Path, help="the default run, which is trained if it is not there"
+    )
     arguments = parser.parse_args()
     events = str(download(arguments.data) or arguments.data)
     print(f"On {torch.get_num_threads()} threads")
@@ -94,4 +99,4 @@ if __name__ == "__main__":
         if "training" in arguments.parts:
             training(events, Path(scratch))
         if "commands" in arguments.parts:
-            commands(events, Path(scratch), arguments.out or Path(scratch) / "run")
+            commands(events, Path(scratch), arguments.run or Path(scratch) / "run")

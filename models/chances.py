@@ -20,6 +20,11 @@ PENALTY_CHANCE = 0.76
 PENALTY = math.log(PENALTY_CHANCE / (1 - PENALTY_CHANCE))
 #: Metres in one unit of the expected pass to a candidate.
 REACH_M = 20.0
+#: Hardly a shot is taken at an empty goal with nobody near, so data cannot teach its chance. At best it
+#: is this, it falls away below this angle between the posts, and a header has this share of it.
+_EMPTY_GOAL, _NARROW_RAD, _HEADED = 0.95, 0.3, 0.75
+#: The feature ``pressed`` when the nearest outfield opponent is 15 m away.
+_ALONE = 0.02
 _WIDTH = 64
 _USUAL_VALUE = -4.2, -5.2
 
@@ -66,7 +71,7 @@ class Chances(nn.Module):
         self.landing = _Judge(sizes, "landing", width, 1.5)
         self.shot = _Judge(sizes, "shot", width, -2.3)
         self.threat = nn.Sequential(Reader(sizes, "shot", 16), nn.SiLU(), Linear(16, 2, bias=False))
-        self.penalty = sizes.features["shot"].index("penalty")
+        self.columns = {name: i for i, name in enumerate(sizes.features["shot"])}
 
     def aims(self, keys: Tensor, pick: Tensor) -> tuple[Tensor, Tensor]:
         """Whom a pass is meant for, as logits (F, C), and where each would get it, from the ball (F, C, 2).
@@ -83,7 +88,11 @@ class Chances(nn.Module):
     def shots(self, state: Tensor, features: Tensor, shift: Tensor) -> Prospect:
         """Shots are few, so they do not train the state. A goal's value needs no head."""
         prospect = self.shot(features, state.detach())
-        penalty = features[:, self.penalty, None] > 0
-        return prospect._replace(
-            completes=(prospect.completes + shift).masked_fill(penalty, PENALTY)
+        penalty, angle, header, open, no_keeper, pressed = (
+            features[:, self.columns[name], None]
+            for name in ("penalty", "angle", "header", "open", "no_keeper", "pressed")
         )
+        on_target = -torch.expm1(-0.4 * (angle + 1) / _NARROW_RAD) * (1 - (1 - _HEADED) * header)
+        deserted = no_keeper * open * (-pressed / _ALONE).exp()
+        logits = (prospect.completes + shift).lerp((_EMPTY_GOAL * on_target).logit(1e-3), deserted)
+        return prospect._replace(completes=logits.masked_fill(penalty > 0, PENALTY))

@@ -78,7 +78,9 @@ def fit(task: str, train: Examples, validation: Examples, threads: int) -> Chain
             rows = np.flatnonzero(np.isin(labels, left))
             truth = labels[rows] == left[0] if alone else (labels[rows, None] == left).argmax(1)
             parts.append(
-                whole.subset(rows.tolist(), settings).construct().set_label(truth) if len(rows) else None
+                whole.subset(rows.tolist(), settings).construct().set_label(truth)
+                if len(rows)
+                else None
             )
         own = (
             {"objective": "binary"}
@@ -115,7 +117,4 @@ def as_text(chain: Chain) -> list[tuple[list[int], str | None]]:
 def from_text(chain: list[tuple[list[int], str | None]]) -> Chain:
     import lightgbm
 
-    return [
-        (decided, text and lightgbm.Booster(model_str=text))
-        for decided, text in chain
-    ]
+    return [(decided, text and lightgbm.Booster(model_str=text)) for decided, text in chain]
