@@ -16,6 +16,7 @@ _SETTINGS = {
     "lambda_l2": 100,
     "feature_fraction": 0.3,
     "max_bin": 63,
+    "bin_construct_sample_cnt": 30_000,
     "force_col_wise": True,
     "feature_pre_filter": False,
     "verbosity": -1,
@@ -38,14 +39,17 @@ def fit(task: str, train: Examples, validation: Examples, threads: int) -> Chain
     import lightgbm
 
     settings = _SETTINGS | {"num_threads": threads}
-    data = lightgbm.Dataset(train.inputs, train.labels, params=settings).construct()
-    held_out = data.create_valid(validation.inputs, validation.labels, params=settings).construct()
 
-    def boost(own: dict[str, Any], data: Any = data, held_out: Any = held_out, **more: Any) -> Any:
+    def boost(
+        own: dict[str, Any], fitted: Examples = train, tried: Examples = validation, **more: Any
+    ) -> Any:
+        # Each gets data sets of its own: training on one's ``subset`` has corrupted LightGBM's memory.
+        data = lightgbm.Dataset(fitted.inputs, fitted.labels)
+        held_out = data.create_valid(tried.inputs, tried.labels) if len(tried.labels) else None
         stop: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False)] * bool(held_out)
         rounds = _ROUNDS if held_out else 3 * _PATIENCE
         return lightgbm.train(
-            settings | own, data, rounds, held_out and [held_out], callbacks=stop, **more
+            settings | own, data, rounds, [held_out] if held_out else None, callbacks=stop, **more
         )
 
     if task.startswith("pass_end"):
@@ -73,14 +77,12 @@ def fit(task: str, train: Examples, validation: Examples, threads: int) -> Chain
     left = [int(kind) for kind in np.argsort(-counts, kind="stable") if counts[kind]]
     while len(left) > 1:
         alone = counts[left[0]] >= _FEW or len(left) == 2
-        parts: list[Any] = []
-        for whole, labels in ((data, train.labels), (held_out, validation.labels)):
+        parts = []
+        for inputs, labels, sizes in (train, validation):
             rows = np.flatnonzero(np.isin(labels, left))
             truth = labels[rows] == left[0] if alone else (labels[rows, None] == left).argmax(1)
             parts.append(
-                whole.subset(rows.tolist(), settings).construct().set_label(truth)
-                if len(rows)
-                else None
+                Examples(inputs[rows] if len(rows) < len(labels) else inputs, truth, sizes)
             )
         own = (
             {"objective": "binary"}
