@@ -1,7 +1,7 @@
 """A match as the model went through it, so that any moment can be changed or continued."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from pitchmamba.data import Match, PitchMambaError
 from pitchmamba.models.inputs import Frames
@@ -27,7 +27,7 @@ class Reading:
         for row, identity in (identities or {}).items():
             self.prepared.state.players["identity"][0, row] = identity
         self.batch = run.featuriser.batch(self.prepared.periods())
-        self._just_before = lru_cache(8)(lambda action: self.before([action]))
+        self._latest: tuple[int, Stepper] | None = None
 
     @cached_property
     def frames(self) -> Frames:
@@ -62,7 +62,9 @@ class Reading:
         return feed._replace(changes=messages.NO_CHANGES)
 
     def just_before(self, action: int) -> Stepper:
-        return self._just_before(action).fork()
+        if self._latest is None or self._latest[0] != action:
+            self._latest = action, self.before([action])
+        return self._latest[1].fork()
 
     def before(self, actions: Sequence[int]) -> Stepper:
         """One lane for each of these actions, which must be in order, as it is about to begin."""
