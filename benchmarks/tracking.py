@@ -3,7 +3,8 @@
     python benchmarks/tracking.py RUN [SPORTEC]
 
 The match is simulated, in Second Spectrum's format. SPORTEC is a folder with one real match's events,
-information and some positions. Those are scored as they are, and then repeated to a whole match's size.
+information and 20 minutes of positions. Those are scored as they are, and
+then repeated to a whole match's size.
 """
 
 import os
@@ -11,7 +12,9 @@ import re
 import shutil
 import sys
 import tempfile
+from datetime import datetime, timedelta
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -40,6 +43,13 @@ def receivers(run: str, folder: Path) -> None:
 
 def whole_size(folder: Path, out: Path) -> Path:
     (positions,) = shutil.copytree(folder, out).glob("*positions*")
+    (events,) = out.glob("*events*")
+    log = ElementTree.parse(events)
+    times = {event: datetime.fromisoformat(event.get("EventTime")) for event in log.getroot()}
+    for event, time in times.items():  # the repeats belong to no event
+        if time > min(times.values()) + timedelta(minutes=20):
+            log.getroot().remove(event)
+    log.write(events)
     head, *sets = positions.read_text("utf-8").split("<FrameSet")
     with positions.open("w", encoding="utf-8") as file:
         file.write(head)

@@ -81,7 +81,7 @@ class Split:
     def count(self, part: str) -> int:
         return sum(member.part == part for member in self.members)
 
-    @property
+    @cached_property
     def providers(self) -> set[str]:
         return {member.provider for member in self.members}
 
