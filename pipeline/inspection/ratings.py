@@ -75,16 +75,19 @@ def appearances(ledger: Ledger, by: str = "player") -> pl.DataFrame:
         ]
     )
     value = np.zeros((players.height + 1, len(PARTS), len(GROUPS)))  # the last row is nobody's
+    # It takes two to move the ball on. A team has that gain already, in the action's own value.
+    gained = (after - before).clip(0) * (receiver != NOBODY)
+    share = gained / 2 * (by == "player")
     credits: list[tuple[Any, Array]] = [
         ((actor, _CHOICE, group), chosen - before),
         ((actor, _EXECUTION, group), _less_the_usual(after - chosen, actions["type"].to_numpy())),
-        ((receiver, _GETTING_FREE, group), (after - before).clip(0)),
+        ((actor, _EXECUTION, group), share),
+        ((receiver, _GETTING_FREE, group), share),
         ((actor, _FINISHING, group), np.nan_to_num(success - xg)),
     ]
     for cells, credit in credits:
         np.add.at(value, cells, credit)
     own = actor != NOBODY
-    gained = (after - before).clip(0) * (receiver != NOBODY)
     counts = {
         n: np.bincount(actor[own], w, players.height)
         for n, w in (
@@ -98,7 +101,6 @@ def appearances(ledger: Ledger, by: str = "player") -> pl.DataFrame:
         return players.with_columns(**counts, value=value[:-1]).filter(pl.col("minutes") > 0)
     teams = players.unique("team_id", maintain_order=True)
     member = teams["team_id"].to_numpy()[:, None] == players["team_id"].to_numpy()
-    value[:, _GETTING_FREE] = 0  # it is part of the passer's value, which the team has already
     return teams.with_columns(
         **{name: member @ values for name, values in counts.items()},
         value=np.einsum("tp,pcg->tcg", member, value[:-1]),
