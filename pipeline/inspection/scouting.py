@@ -1,6 +1,7 @@
 """Where a team departs from what the model expects of an average one in the same moments."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,21 @@ from pitchmamba.pipeline.inspection.ledger import among_strangers, ledger
 from pitchmamba.pipeline.inspection.ratings import appearances
 from pitchmamba.pipeline.inspection.reading import Reading
 from pitchmamba.pipeline.inspection.tables import clocks
-from pitchmamba.pipeline.run.run import RunLike, load_run
+from pitchmamba.pipeline.run.run import Run, RunLike, load_run
 
 #: The chance of any false claim in a report, the fewest moments behind one, and the least
 #: difference worth telling, as a share of what was expected or of what was not.
 FALSE_CLAIMS, LEAST_MOMENTS, LEAST_DIFFERENCE = 0.05, 20, 0.15
 _OTHER_MATCHES, _MOST_SHOWN = 16, 40
+#: How the names of the features begin that sum up a player's or a team's match so far.
+_STYLE = (
+    "actor_pass_",
+    "actor_completion",
+    "actor_habit",
+    "team_",
+    "rival_completion",
+    "rival_pass_",
+)
 _KEY = "habit", "player", "partner"
 
 
@@ -56,7 +66,7 @@ def profile(run: RunLike, data: Any, team: object, last: int | None = None) -> T
     own = [e for e in alike if team_id in (e.info.home_team_id, e.info.away_team_id)]
     rest = [entry for entry in alike if all(entry is not each for each in own)]
     own, rest = own[-(last or 0) :], rest[:: max(1, len(rest) // _OTHER_MATCHES)][:_OTHER_MATCHES]
-    judge = among_strangers(run)
+    judge = _blind_to_style(among_strangers(run))
 
     def read(match: Match) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         reading, game = Reading(judge, match), pl.lit(match.info.game_id).alias("game_id")
@@ -128,6 +138,14 @@ def profile(run: RunLike, data: Any, team: object, last: int | None = None) -> T
         run.name,
         any(e.info.simulated for e in own),
     )
+
+
+def _blind_to_style(run: Run) -> Run:
+    """A model that reads how a team has played so far would soon expect its habits of it."""
+    network = copy.deepcopy(run.network)
+    layer = network.event_input
+    layer.weight[:, [name.startswith(_STYLE) for name in layer.names]] = 0
+    return replace(run, network=network)
 
 
 def _team(dataset: Dataset, given: object) -> tuple[tuple[str, str], str]:
