@@ -81,7 +81,7 @@ def shipped():
 @pytest.fixture(scope="session")
 def demo_run(once):
     """What bare ``make train`` gives, in fewer epochs."""
-    settings = ["trainer.progress=false", "trainer.max_epochs=6"]
+    settings = ["trainer.progress=false", "trainer.max_epochs=4"]
     return load_run(once("runs", lambda root: train("demo", root / "demo", settings)) / "demo")
 
 

@@ -65,10 +65,11 @@ class Vocabulary:
             for key, name in match.players["player_id", "name"].rows()
             if name
         }
+        # Another provider has other players under the same numbers, so there only names count.
         found = [
-            k
-            for k in self.players
-            if k == given or is_called(given, k.partition(":")[2], names.get(k))
+            key
+            for key in self.players
+            if key == given or is_called(given, key.removeprefix(f"{space}:"), names.get(key))
         ]
         found = [key for key in found if key.startswith(f"{space}:")] or found
         if len(found) != 1:
