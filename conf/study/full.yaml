@@ -17,8 +17,3 @@ sections:
     variants: [GMN, events only]
     seeds: 3
     overrides: *group-stage
-  360 frames, all matches, without geometry:
-    data: *tournaments
-    variants: [GMN without geometry, events only without geometry]
-    seeds: 3
-    overrides: *group-stage
