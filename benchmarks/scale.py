@@ -1,4 +1,4 @@
-"""Each command on one season and on ten, which are SPADL tables of the same matches a year apart.
+"""Each command on one season and on ten, which are SPADL tables of the same matches, slightly moved.
 
     python benchmarks/scale.py DATA [SEASONS]
 
