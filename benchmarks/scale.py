@@ -11,23 +11,18 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
+from bare import bare_table
 from measuring import command
 
 from pitchmamba import load
 
-COLUMNS = "^(period|team|player|type|result|bodypart)_id$", "time_seconds", "^(start|end)_[xy]$"
 EPOCH = (
     "import sys, pitchmamba as p; "
     "p.train(*sys.argv[1:], ['init=null', 'trainer.max_epochs=1'], report=False)"
 )
 
 if __name__ == "__main__":
-    season = pl.concat(
-        match.actions.select(
-            *COLUMNS, original_event_id="action_id", game_id=number, provider=pl.lit("wyscout")
-        )
-        for number, match in enumerate(load(sys.argv[1]))
-    )
+    season = bare_table(load(sys.argv[1])).with_columns(provider=pl.lit("wyscout"))
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PITCHMAMBA_CACHE"] = scratch
         for count in (1, int(sys.argv[2]) if sys.argv[2:] else 10):

@@ -10,13 +10,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
+from bare import bare_table
 
 from pitchmamba import load, load_run
 from pitchmamba.pipeline.scoring.baselines import Baselines, fit_baselines
 from pitchmamba.pipeline.scoring.sheet import MODEL, score_matches, summarise
 
-BARE = "^(period|team|player|type|result|bodypart)_id$", "time_seconds", "^(start|end)_[xy]$"
 FIGURES = {
     "type": ("nll", "ece"),
     "next_type": ("nll", "ece"),
@@ -37,11 +36,7 @@ if __name__ == "__main__":
         run = replace(
             shipped, baselines=fit_baselines(shipped.featuriser, map(shipped.batch, earlier))
         )
-        table = pl.concat(
-            match.actions.select(*BARE, original_event_id="action_id", game_id=number)
-            for number, match in enumerate(scored)
-        )
-        for form, matches in (("raw", scored), ("bare", load(table))):
+        for form, matches in (("raw", scored), ("bare", load(bare_table(scored)))):
             print(f"{Path(name).name}, {form}, {len(matches)} matches")
             tasks = summarise(score_matches(run, matches, [Baselines(run)]))["tasks"]
             for task in (task for task in FIGURES if task in tasks):
